@@ -1,0 +1,1 @@
+"""The harness: datasets, metrics, statistics, evaluation, audits, and the steps of a run."""

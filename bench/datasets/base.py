@@ -1,0 +1,73 @@
+"""What a data set is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import pandas as pd
+from torch import Tensor
+
+from cuvbench.core.attributes import Intervention
+from cuvbench.core.causal import CausalModel
+from cuvbench.core.options import Options
+
+SPLITS = ("train", "validation", "test")
+
+
+@dataclass(frozen=True)
+class Data:
+    """Images, and a table with one row for each."""
+
+    images: Tensor
+    """uint8, N×C×H×W, with C 1 or 3. Keep each split's rows together, and a memory map is never copied."""
+    table: pd.DataFrame
+    """Its column `split` holds `train`, `validation` or `test`."""
+    attributes: Sequence[str] = ()
+    """The columns that generators see, besides the label's and the sensitive one."""
+    notes: Sequence[str] = field(default_factory=tuple)
+    """What a reader of the results should know, such as people who are on both sides of a split."""
+    digest: str | None = None
+    """A hash of the images, where that is known without reading them again."""
+
+
+class Dataset(Options, ABC):
+    """A source of images and attributes. Its options are class attributes."""
+
+    label: ClassVar[str | None] = None
+    sensitive: ClassVar[str | None] = None
+    """Defaults for the spec's keys of these names."""
+
+    @abstractmethod
+    def load(self, seed: int) -> Data:
+        """Return the data. The seed may redraw the training and validation sets, but never the test set."""
+
+
+class Simulation(Dataset):
+    """A data set drawn from known equations, so that it has true counterfactuals.
+
+    Its table holds everything that the drawing needs, hidden columns included.
+    """
+
+    @property
+    @abstractmethod
+    def causal_model(self) -> CausalModel:
+        """The true graph and weights. Its latents are columns of the table."""
+
+    @abstractmethod
+    def draw(self, table: pd.DataFrame) -> Tensor:
+        """Draw the uint8 image of each row."""
+
+    def counterfactual(self, table: pd.DataFrame, do: Intervention, hold: Collection[str] = ()) -> pd.DataFrame:
+        """Return the rows as they would have been under `do`."""
+        model = self.causal_model
+        known = {name: table[name].to_numpy(float) for name in (*model.attributes, *model.latents)}
+        return table.assign(**model.counterfactual(known, do, hold))
+
+    def visible(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The attributes as the image shows them, which is what the probe learns to read."""
+        return table
+
+    def unbiased(self) -> "Simulation":
+        """The same simulation without any selection of samples, to train the probe on."""
+        return self

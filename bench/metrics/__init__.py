@@ -1,0 +1,1 @@
+"""Scores of classifiers and of generators."""

@@ -1,0 +1,1 @@
+"""Intervals, noise floors and tests: over images (gaps) and over seeds (leaderboards)."""

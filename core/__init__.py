@@ -1,0 +1,1 @@
+"""What every part shares: tables, images, results, the causal model, the training loop and errors."""

@@ -1,0 +1,35 @@
+"""What is known of an attribute besides its values: its range, or the names of its categories."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+Values = Mapping[str, NDArray[np.float64]]
+"""Attributes by name, one number an image: in the attribute's own units, or a category's position."""
+
+Intervention = Mapping[str, float | NDArray[np.float64]]
+"""The values that attributes are set to: one for all images, or one for each."""
+
+
+class Attribute(BaseModel):
+    """A continuous attribute, or one with `categories`, whose values are then 0, 1, … in their order."""
+
+    model_config = ConfigDict(frozen=True)
+
+    low: float
+    high: float
+    categories: tuple[str, ...] = ()
+
+    @property
+    def continuous(self) -> bool:
+        return not self.categories
+
+    def show(self, value: float) -> str:
+        """Spell a value as the user's table does."""
+        return self.categories[round(value)] if self.categories else f"{value:.3g}"
+
+
+Schema = Mapping[str, Attribute]
+"""The attributes of a data set by name, as seen in its training split."""

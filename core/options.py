@@ -1,0 +1,31 @@
+"""The base of everything that a spec can configure."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from cuvbench.core.errors import InputError, unknown
+
+
+class Options(BaseModel):
+    """Typed options, declared as class attributes. Attributes that start with `_` are free for state."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], *, owner: str) -> Self:
+        """Build from what a user wrote. `owner` names the place in a message, as in `[options.pair]`."""
+        for key in values:
+            if key not in cls.model_fields:
+                raise InputError(f"In {owner}: {unknown('key', key, cls.model_fields)}")
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            reason = problem["msg"].removeprefix("Value error, ")
+            if not problem["loc"]:
+                raise InputError(f"In {owner}: {reason}") from None
+            key = str(problem["loc"][0])
+            given = f" = {values[key]!r}" if key in values else ""
+            raise InputError(f"In {owner}: {key}{given}: {reason.rstrip('.')}.") from None

@@ -1,0 +1,63 @@
+"""Images with their attributes: what generators take and return."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from cuvbench.core.attributes import Schema, Values
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Images and what was observed of them."""
+
+    images: Tensor
+    """uint8, N×C×H×W, with C 1 or 3. It may be memory-mapped: take batches, and never copy it whole."""
+    attributes: Values
+    schema: Schema = field(default_factory=dict)
+    rows: NDArray[np.int64] | None = None
+    """Each image's row in its data set's table."""
+    weights: NDArray[np.float64] | None = None
+    """How often to draw each image in training, where the data is to be balanced."""
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def __getitem__(self, index: slice | NDArray[np.integer] | NDArray[np.bool_]) -> Self:
+        return replace(
+            self,
+            images=self.images[index],
+            attributes={name: values[index] for name, values in self.attributes.items()},
+            rows=None if self.rows is None else self.rows[index],
+            weights=None if self.weights is None else self.weights[index],
+        )
+
+    def batches(self, size: int) -> Iterator[Self]:
+        return (self[start : start + size] for start in range(0, len(self), size))
+
+    @classmethod
+    def concatenate(cls, parts: Iterable[Self]) -> Self:
+        first, *_ = parts = list(parts)
+        attributes = {name: np.concatenate([part.attributes[name] for part in parts]) for name in first.attributes}
+        return cls(torch.cat([part.images for part in parts]), attributes, first.schema)
+
+
+def to_float(images: Tensor) -> Tensor:
+    """uint8 images as networks take them: float32 in [0, 1], channels last."""
+    return images.to(torch.float32, memory_format=torch.channels_last).div_(255)
+
+
+def to_bytes(images: Tensor) -> Tensor:
+    """The inverse of `to_float`, clamping what is out of range."""
+    return images.mul(255).round_().clamp_(0, 255).to(torch.uint8)
+
+
+def balancing_weights(*factors: NDArray[np.integer]) -> NDArray[np.float64]:
+    """Weights that give every non-empty cell of the factors (label × group, say) the same total."""
+    _, cells, counts = np.unique(np.stack(factors, axis=1), axis=0, return_inverse=True, return_counts=True)
+    return len(cells) / len(counts) / counts[cells.ravel()]

@@ -1,0 +1,40 @@
+"""Counterfactual fairness benchmarks and audits for image classifiers."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cuvbench.api.audit import audit as audit
+    from cuvbench.api.edit import edit as edit
+    from cuvbench.api.export import export as export
+    from cuvbench.api.fit import fit as fit
+    from cuvbench.api.report import report as report
+    from cuvbench.api.run import run as run
+    from cuvbench.bench.datasets.base import Data as Data
+    from cuvbench.bench.datasets.base import Dataset as Dataset
+    from cuvbench.bench.datasets.base import Simulation as Simulation
+    from cuvbench.classifiers.examples import Batch as Batch
+    from cuvbench.classifiers.method import Method as Method
+    from cuvbench.core.errors import InputError as InputError
+    from cuvbench.core.samples import Samples as Samples
+    from cuvbench.generators.base import Generator as Generator
+
+# Loaded on first use, so that `--help` and an audit of predictions never wait for torch.
+_HOMES = {
+    **{name: f"api.{name}" for name in ("audit", "edit", "export", "fit", "report", "run")},
+    **dict.fromkeys(("Data", "Dataset", "Simulation"), "bench.datasets.base"),
+    "Batch": "classifiers.examples",
+    "Generator": "generators.base",
+    "InputError": "core.errors",
+    "Method": "classifiers.method",
+    "Samples": "core.samples",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("cuvbench")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cuvbench' has no attribute {name!r}")
+    return getattr(import_module(f"cuvbench.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""One module for each public function. They join the harness to the reports."""

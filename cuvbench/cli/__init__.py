@@ -1,0 +1,39 @@
+"""The command line: one module for each command, each a thin call of the API."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from cuvbench.core.errors import InputError, TrainingError
+
+COMMANDS = ("run", "report", "audit", "fit", "edit", "export", "list")
+
+app = typer.Typer(
+    help="Counterfactual fairness benchmarks and audits for image classifiers.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for _name in COMMANDS:
+    try:
+        app.command(_name)(import_module(f"cuvbench.cli.{_name}").command)
+    except ModuleNotFoundError:
+        continue
+
+
+@app.callback()
+def _root() -> None:
+    pass
+
+
+def main() -> None:
+    """Exit with 0 when done, 1 when an audit's limit was not met, 2 on bad input, and 3 on anything else."""
+    try:
+        app()
+    except (InputError, TrainingError) as error:
+        print(error, file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 3)
+    except Exception as error:
+        sys.excepthook(type(error), error, error.__traceback__)
+        sys.exit(3)

@@ -1,0 +1,49 @@
+"""What a counterfactual generator is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from pathlib import Path
+
+from cuvbench.core.attributes import Intervention
+from cuvbench.core.causal import CausalModel
+from cuvbench.core.options import Options
+from cuvbench.core.samples import Samples
+
+
+class Generator(Options, ABC):
+    """Draws images as they would have been, had an attribute been different.
+
+    Options are class attributes; what `fit` learns goes in attributes that start with `_`.
+    """
+
+    @abstractmethod
+    def fit(self, train: Samples, validation: Samples) -> None:
+        """Learn from images and their observed attributes."""
+
+    @abstractmethod
+    def intervene(self, samples: Samples, do: Intervention, hold: Collection[str] = ()) -> Samples:
+        """Return the images, at the size they came in, and their attributes as they would have been under `do`.
+
+        Attributes in `hold` keep their values. Those that `samples` lacks are read from the image.
+        """
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write what `fit` learned into an existing folder."""
+
+    @abstractmethod
+    def load(self, folder: Path) -> None:
+        """Read back what `save` wrote."""
+
+    @property
+    def causal_model(self) -> CausalModel | None:
+        """The causal model that interventions follow, where there is one."""
+        return None
+
+    def reconstruct(self, samples: Samples) -> Samples | None:
+        """The images as the generator draws them by itself, where it can."""
+        return None
+
+    def placebo(self, samples: Samples, edited: Samples) -> Samples | None:
+        """An edit that moves as many pixels as `edited` did and changes no attribute, where it can make one."""
+        return None

@@ -1,0 +1,1 @@
+"""Results in; HTML, Markdown, LaTeX and figures out. Nothing is computed here."""
