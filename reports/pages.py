@@ -1,0 +1,73 @@
+"""Templates, each filled so that users' text stays text in its language: HTML, Markdown or LaTeX."""
+
+import re
+from base64 import b64encode
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from cuvbench.core.folders import replacing
+
+TEMPLATES = Path(__file__).with_name("templates")
+
+_LATEX = str.maketrans(
+    {
+        **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+        **{sign: f"{{{sign}}}" for sign in "[]*"},  # after `\\`, these would be read as its arguments
+        **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+        **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "–": "--", "·": r"$\cdot$"},
+        **{"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "≤": r"$\le$", "≥": r"$\ge$", "†": r"$\dagger$"},
+        **{"↑": r"$\uparrow$", "↓": r"$\downarrow$", "→": r"$\rightarrow$"},
+        **{"▲": r"$\bigtriangleup$", "▼": r"$\bigtriangledown$"},
+    }
+)
+
+
+def escape_latex(text: str) -> str:
+    return " ".join(text.split()).translate(_LATEX)
+
+
+def escape_markdown(text: str) -> str:
+    """Escape inline markup, GitHub's bare links, and whatever would open a block at the start of a line."""
+    inline = re.sub(
+        r"[\\`*\[\]<>|~$&#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(text.split())
+    )
+    return re.sub(r"^(\d*)([-+.)])(?= |-|$)", r"\1\\\2", inline)
+
+
+def embed(png: bytes | Path) -> str:
+    """A PNG as the `src` of an image, so that a page needs no other file."""
+    return "data:image/png;base64," + b64encode(png if isinstance(png, bytes) else png.read_bytes()).decode()
+
+
+def _escaping(escape: Callable[[str], str]) -> Environment:
+    """The environment for a language other than HTML. As there, only `| safe` lets markup through."""
+    return _HTML.overlay(
+        autoescape=False, finalize=lambda value: value if isinstance(value, Markup) else escape(str(value))
+    )
+
+
+_HTML = Environment(
+    loader=FileSystemLoader(TEMPLATES),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_HTML.filters["embed"] = embed
+_LANGUAGES = {".html": _HTML, ".md": _escaping(escape_markdown), ".tex": _escaping(escape_latex)}
+
+
+def render(template: str, /, **context: Any) -> str:
+    return _LANGUAGES[Path(template).suffix].get_template(template).render(context)
+
+
+def write_page(path: Path, template: str, /, **context: Any) -> Path:
+    """Fill a template and write it, whole or not at all."""
+    with replacing(path) as draft:
+        draft.write_text(render(template, **context), encoding="utf-8")
+    return path

@@ -1,0 +1,25 @@
+// A heading of a `table.sortable` sorts the first body by its cells' `data-value`, or else by their text.
+// Cells with an empty `data-value` stay last in both directions.
+for (const heading of document.querySelectorAll("table.sortable thead th")) {
+  const button = document.createElement("button");
+  button.append(...heading.childNodes);
+  heading.append(button);
+  button.addEventListener("click", () => {
+    const table = heading.closest("table");
+    const order = heading.getAttribute("aria-sort");
+    const descending = order ? order === "ascending" : heading.dataset.best === "high";
+    table.querySelector("[aria-sort]")?.removeAttribute("aria-sort");
+    heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
+
+    const key = (row) => {
+      const cell = row.cells[heading.cellIndex];
+      return cell ? (cell.dataset.value ?? cell.textContent.trim()) : "";
+    };
+    const compare = (a, b) => {
+      if (a === "" || b === "") return (a === "") - (b === "");
+      return (descending ? -1 : 1) * (isNaN(a - b) ? a.localeCompare(b) : a - b);
+    };
+    const body = table.tBodies[0];
+    body.append(...[...body.rows].sort((a, b) => compare(key(a), key(b))));
+  });
+}
