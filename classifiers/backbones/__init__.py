@@ -1,0 +1,34 @@
+"""Backbones by name: the small CNN, torchvision's models and timm's."""
+
+from cuvbench.classifiers.backbones.base import Backbone, Shape
+from cuvbench.classifiers.backbones.published import TIMM, TimmBackbone, TorchvisionBackbone
+from cuvbench.classifiers.backbones.small import SmallCnn, small_cnn
+from cuvbench.core.errors import InputError, unknown
+
+__all__ = ["SMALL_CNN", "Backbone", "Shape", "build_backbone", "check_backbone", "small_cnn"]
+
+SMALL_CNN = "small-cnn"
+
+
+def check_backbone(name: str, *, pretrained: bool) -> None:
+    """Refuse a name that `build_backbone` would not know. Nothing is built or downloaded."""
+    if name == SMALL_CNN:
+        if pretrained:
+            raise InputError(f"{SMALL_CNN} has no pretrained weights. Name another backbone, such as resnet18.")
+    elif name.startswith(TIMM):
+        TimmBackbone.check(name, pretrained=pretrained)
+    elif name not in (names := TorchvisionBackbone.names()):
+        raise unknown("backbone", name, [SMALL_CNN, f"{TIMM}NAME", *names])
+
+
+def build_backbone(name: str, shape: Shape, *, input_size: int | None = None, pretrained: bool = False) -> Backbone:
+    """Build a backbone for images of this shape. Pretrained weights are downloaded once, into their library's cache."""
+    if name == SMALL_CNN:
+        return SmallCnn((shape[0], input_size, input_size) if input_size else shape)
+    library = TimmBackbone if name.startswith(TIMM) else TorchvisionBackbone
+    try:
+        return library(name, input_size, pretrained=pretrained)
+    except OSError as error:
+        raise InputError(
+            f"Cannot fetch the weights of {name}: {error}. Use --dry-run once on a machine that is online."
+        ) from error

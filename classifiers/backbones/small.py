@@ -1,0 +1,34 @@
+"""The small CNN: quick on one CPU core, at any image size."""
+
+from torch import Tensor, nn
+
+from cuvbench.classifiers.backbones.base import Backbone, Shape
+
+
+class SmallCnn(Backbone):
+    """Convolutions that halve the image until it is at most 4 px across, then one hidden layer."""
+
+    def __init__(self, shape: Shape, *, channels: int = 16, width: int = 64) -> None:
+        super().__init__()
+        self.shape, self.width = shape, width
+        before, height, breadth = shape
+        self.convolutions = nn.Sequential()
+        while max(height, breadth) > 4 or not self.convolutions:
+            after = min(2 * before, 8 * channels) if self.convolutions else channels
+            self.convolutions.extend([nn.Conv2d(before, after, 3, stride=2, padding=1), nn.SiLU()])
+            before, height, breadth = after, (height + 1) // 2, (breadth + 1) // 2
+        self.hidden = nn.Sequential(nn.Linear(before * height * breadth, width), nn.SiLU())
+        for layer in self.modules():
+            if isinstance(layer, nn.Conv2d | nn.Linear):
+                nn.init.kaiming_normal_(layer.weight)  # torch's default shrinks the signal at each layer
+
+    def feature_maps(self, images: Tensor) -> Tensor:
+        return self.convolutions(images - 0.5)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.hidden(self.feature_maps(images).permute(0, 2, 3, 1).flatten(1))  # channels last: no copy
+
+
+def small_cnn(shape: Shape, outputs: int, *, channels: int = 16, width: int = 64) -> nn.Sequential:
+    """A whole network, from images in [0, 1] to `outputs` numbers. `channels` is the first layer's."""
+    return nn.Sequential(SmallCnn(shape, channels=channels, width=width), nn.Linear(width, outputs))

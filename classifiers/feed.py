@@ -1,0 +1,57 @@
+"""Random training batches, drawn and augmented on the device."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from cuvbench.classifiers.examples import Batch, Examples
+from cuvbench.classifiers.terms import Terms
+from cuvbench.core.samples import balancing_weights
+from cuvbench.core.training.batches import Sampler, resident, take
+
+
+class Feed:
+    """Each call draws a batch. Where `balanced`, every non-empty label × group cell is drawn equally often."""
+
+    def __init__(self, examples: Examples, terms: Terms, *, balanced: bool = False, paired: bool = False) -> None:
+        weights = balancing_weights(examples.cells.numpy()) if balanced else None
+        self.sampler = Sampler(
+            examples.images, examples.labels, examples.groups, size=terms.batch_size, weights=weights
+        )
+        self.terms = terms
+        twins = (examples.counterfactuals, examples.counterfactual_labels, examples.counterfactual_groups)
+        self.twins = [resident(part.flatten(0, 1)) for part in twins if paired and part is not None]
+        if paired and len(self.twins) < len(twins):
+            raise ValueError("This method trains on counterfactuals: give them, with their labels and groups.")
+
+    def __call__(self) -> Batch:
+        rows = self.sampler.rows()
+        factual = [take(part, rows) for part in self.sampler.tensors]
+        if self.twins:
+            choices = len(self.twins[0]) // len(self.sampler.tensors[0])
+            rows = rows * choices + torch.randint_like(rows, choices)
+        batch = Batch(*factual, *([take(part, rows) for part in self.twins] or [part[:0] for part in factual]))
+        return self._augment(batch) if self.terms.flip or self.terms.shift else batch
+
+    def _augment(self, batch: Batch) -> Batch:
+        """Mirror and shift each image at random, and its counterfactual in the very same way."""
+        count, _, height, width = batch.images.shape
+        device = batch.images.device
+
+        def shifted(side: int) -> Tensor:
+            reach = round(self.terms.shift * side)
+            offsets = torch.randint(-reach, reach + 1, (count, 1), device=device)
+            return (torch.arange(side, device=device) + offsets).clamp_(0, side - 1)
+
+        rows, columns = shifted(height), shifted(width)
+        if self.terms.flip:
+            columns = torch.where(torch.rand(count, 1, device=device) < 0.5, columns.flip(1), columns)
+        sources = (rows[:, :, None] * width + columns[:, None, :]).view(count, -1, 1)  # B×HW×1
+
+        def move(images: Tensor) -> Tensor:
+            pixels = images.permute(0, 2, 3, 1)
+            moved = pixels.flatten(1, 2).gather(1, sources[: len(images)].expand(-1, -1, pixels.shape[3]))
+            return moved.view(pixels.shape).permute(0, 3, 1, 2)
+
+        return replace(batch, images=move(batch.images), counterfactuals=move(batch.counterfactuals))

@@ -1,0 +1,63 @@
+"""What a training method is."""
+
+from typing import ClassVar
+
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from cuvbench.classifiers.examples import Batch, Examples
+from cuvbench.classifiers.feed import Feed
+from cuvbench.classifiers.network import Architecture, Classifier
+from cuvbench.classifiers.predictor import Predictor
+from cuvbench.classifiers.selection import score
+from cuvbench.classifiers.terms import Terms
+from cuvbench.core import training
+from cuvbench.core.options import Options
+
+
+class Method(Options):
+    """A way to train a classifier. Its options are class attributes, and its idea is a `loss` or a `fit` of its own."""
+
+    uses_counterfactuals: ClassVar[bool] = False
+    """If so, a spec names it with a generator, as in `pair+cuvgan`."""
+
+    balanced: bool = False
+    """Whether batches draw every non-empty label × group cell equally often."""
+
+    def loss(self, model: Classifier, batch: Batch) -> Tensor:
+        """The number that each update descends."""
+        return cross_entropy(model(batch.images), batch.labels)
+
+    def prepare(self, model: Classifier, train: Examples) -> nn.Module | None:
+        """Set up what `loss` needs, in attributes that start with `_`.
+
+        A module that is returned goes to the device, and is trained and checkpointed along with the model.
+        """
+        return None
+
+    def architecture(self, train: Examples, terms: Terms) -> Architecture:
+        _, channels, height, width = train.images.shape
+        return Architecture(
+            backbone=terms.backbone,
+            input_size=terms.input_size,
+            image_shape=(channels, height, width),
+            class_count=train.class_count,
+        )
+
+    def fit(self, train: Examples, validation: Examples, terms: Terms) -> Predictor:
+        """Descend `loss` on the given terms, and keep the state that scores best on `validation`."""
+        model = training.place(self.architecture(train, terms).build(pretrained=terms.pretrained))
+        companion = self.prepare(model, train)
+        networks = training.place(nn.ModuleList([model] if companion is None else [model, companion]))
+        feed = Feed(train, terms, balanced=self.balanced, paired=self.uses_counterfactuals)
+        candidate = Predictor(model, validation_score=0.0)
+        best = training.train(
+            "classifier",
+            [training.Objective(networks, self.loss, terms.peak_rate, weight_decay=terms.weight_decay)],
+            lambda: (model, feed()),
+            updates=terms.updates_for(len(train)),
+            score=lambda: score(terms.selection, candidate.predict(validation.images), validation),
+            checks=terms.checks,
+        )
+        assert best is not None
+        return Predictor(model, best)

@@ -1,0 +1,21 @@
+"""Counterfactual logit pairing (Garg et al., 2019)."""
+
+from pydantic import NonNegativeFloat
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from cuvbench.classifiers.examples import Batch
+from cuvbench.classifiers.method import Method
+from cuvbench.classifiers.network import Classifier
+
+
+class LogitPairing(Method):
+    """Augmentation, plus a penalty on any difference between the logits of an image and of its counterfactual."""
+
+    uses_counterfactuals = True
+
+    strength: NonNegativeFloat = 1.0
+
+    def loss(self, model: Classifier, batch: Batch) -> Tensor:
+        logits = model(batch.all_images).float()
+        return cross_entropy(logits, batch.all_labels) + self.strength * batch.distance(*logits.chunk(2))

@@ -1,0 +1,27 @@
+"""Reweighting by label and group (Kamiran and Calders, 2012; Idrissi et al., 2022)."""
+
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from cuvbench.classifiers.examples import Batch, Examples
+from cuvbench.classifiers.method import Method
+from cuvbench.classifiers.network import Classifier
+from cuvbench.core.training.batches import resident
+
+
+class Reweighting(Method):
+    """Every non-empty label × group cell counts equally.
+
+    By default the cells are drawn equally often. With `balanced = false`, each image's loss is weighted instead.
+    """
+
+    balanced: bool = True
+    _weights: Tensor
+
+    def prepare(self, model: Classifier, train: Examples) -> None:
+        sizes = train.cell_sizes
+        self._weights = resident(len(train) / sizes.count_nonzero() / sizes.clamp_min(1))
+
+    def loss(self, model: Classifier, batch: Batch) -> Tensor:
+        losses = cross_entropy(model(batch.images), batch.labels, reduction="none")
+        return (losses if self.balanced else losses * self._weights[batch.labels, batch.groups]).mean()

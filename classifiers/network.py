@@ -1,0 +1,84 @@
+"""The networks that methods train: a backbone with a linear head, or with attention between the two."""
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+from torch.nn.functional import interpolate, normalize
+
+from cuvbench.classifiers.backbones import Shape, build_backbone
+from cuvbench.core.options import Options
+
+
+class Architecture(Options):
+    """All that it takes to build a network again."""
+
+    backbone: str
+    input_size: PositiveInt | None = None
+    image_shape: Shape
+    """Channels, height and width of the training images."""
+    class_count: PositiveInt
+    attention_maps: PositiveInt | None = None
+
+    def build(self, *, pretrained: bool = False) -> "Classifier":
+        return (AttentionClassifier if self.attention_maps else Classifier)(self, pretrained=pretrained)
+
+
+class Classifier(nn.Module):
+    """From images in [0, 1], grey or colour and of any size, to one logit per class: `head(features(images))`."""
+
+    def __init__(self, architecture: Architecture, *, pretrained: bool = False) -> None:
+        super().__init__()
+        self.architecture = architecture
+        self.backbone = build_backbone(
+            architecture.backbone, architecture.image_shape, input_size=architecture.input_size, pretrained=pretrained
+        )
+        self.head = nn.Linear(self.backbone.width, architecture.class_count)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.head(self.features(images))
+
+    def features(self, images: Tensor) -> Tensor:
+        """N×`head.in_features`."""
+        return self.backbone(self.prepare(images))
+
+    def prepare(self, images: Tensor) -> Tensor:
+        """Bring images to the shape of the training images, and from there to the backbone's."""
+        for channels, *size in (self.architecture.image_shape, self.backbone.shape):
+            if images.shape[1] > channels:
+                images = 0.299 * images[:, :1] + 0.587 * images[:, 1:2] + 0.114 * images[:, 2:]  # ITU-R 601 luma
+            elif images.shape[1] < channels:
+                images = images.expand(-1, channels, -1, -1)
+            if list(images.shape[2:]) != size:
+                images = interpolate(images, size, mode="bilinear", antialias=True)
+        return images
+
+
+class AttentionClassifier(Classifier):
+    """Pools the backbone's feature maps once under each learned attention map (bilinear attention pooling)."""
+
+    def __init__(self, architecture: Architecture, *, pretrained: bool = False) -> None:
+        super().__init__(architecture, pretrained=pretrained)
+        assert architecture.attention_maps
+        with torch.no_grad():
+            channels = self.backbone.eval().feature_maps(torch.zeros(1, *self.backbone.shape)).shape[1]
+        self.attend = nn.Sequential(nn.Conv2d(channels, architecture.attention_maps, 1), nn.Softplus())
+        self.head = nn.Linear(channels * architecture.attention_maps, architecture.class_count)
+
+    def maps(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Feature maps, N×C×h×w, and attention maps, N×M×h×w."""
+        features = self.backbone.feature_maps(self.prepare(images))
+        return features, self.attend(features)
+
+    def pool(self, features: Tensor, attention: Tensor) -> Tensor:
+        """N×MC, of a fixed length, so that only where the maps look matters, and not how large they are."""
+        pooled = attention.flatten(2) @ features.flatten(2).mT
+        return 10 * normalize(pooled.flatten(1).float())
+
+    def features(self, images: Tensor) -> Tensor:
+        return self.pool(*self.maps(images))
+
+    def attention(self, images: Tensor) -> Tensor:
+        """The mean attention map at the images' size, N×H×W, stretched to [0, 1] within each image."""
+        heat = interpolate(self.maps(images)[1].mean(1, keepdim=True), images.shape[2:], mode="bilinear")[:, 0]
+        heat = heat - heat.amin((1, 2), keepdim=True)
+        return heat / heat.amax((1, 2), keepdim=True).clamp_min(1e-12)

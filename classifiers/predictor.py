@@ -1,0 +1,107 @@
+"""A trained classifier: its predictions, and the folder that stores it."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from cuvbench.classifiers.network import Architecture, AttentionClassifier, Classifier
+from cuvbench.core.errors import InputError
+from cuvbench.core.options import Options
+from cuvbench.core.training import infer, place
+
+FORMAT = 1
+CARD, WEIGHTS = "predictor.json", "weights.safetensors"
+
+
+class GroupThresholds(Options):
+    """A random rule for each group: the chance of class 1 is the total weight of the thresholds a score passes."""
+
+    thresholds: list[list[float]]
+    weights: list[list[float]]
+    seed: int
+
+    def decide(self, scores: Tensor, groups: Tensor) -> Tensor:
+        """A row's draw depends on its position alone, so that an image and its counterfactual share one."""
+        if ((groups < 0) | (groups >= len(self.weights))).any():
+            raise InputError("This classifier has a threshold for each group it was fitted on, and for no other.")
+        thresholds, weights = torch.tensor([self.thresholds, self.weights], dtype=torch.float64)[:, groups]
+        chance = (weights * (scores[:, None] > thresholds)).sum(1)
+        return (torch.rand(len(scores), generator=torch.Generator().manual_seed(self.seed)) < chance).long()
+
+
+class Card(Options):
+    """What is stored beside the weights."""
+
+    format: int = FORMAT
+    architecture: Architecture
+    validation_score: float
+    thresholds: GroupThresholds | None = None
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Takes uint8 images, N×C×H×W, on the CPU, and answers there."""
+
+    network: Classifier
+    validation_score: float
+    """By the selection rule of the terms."""
+    thresholds: GroupThresholds | None = None
+
+    @property
+    def needs_group(self) -> bool:
+        return self.thresholds is not None
+
+    def probabilities(self, images: Tensor) -> Tensor:
+        """N×classes, before any group's threshold."""
+        return self._infer(self.network, images).softmax(1)
+
+    def predict(self, images: Tensor, groups: Tensor | None = None) -> Tensor:
+        """Each image's class. Give counterfactuals in the order of their images, and with their own groups."""
+        if self.thresholds is None:
+            return self.probabilities(images).argmax(1)
+        if groups is None:
+            raise InputError("This classifier has a threshold for each group, so it needs each image's group.")
+        return self.thresholds.decide(self.probabilities(images)[:, 1], groups)
+
+    def features(self, images: Tensor) -> Tensor:
+        """What the last layer sees."""
+        return self._infer(self.network.features, images)
+
+    def attention(self, images: Tensor) -> Tensor | None:
+        """Where the network looks, N×H×W in [0, 1], if it has attention maps."""
+        return self._infer(self.network.attention, images) if isinstance(self.network, AttentionClassifier) else None
+
+    def save(self, folder: Path) -> None:
+        card = Card(
+            architecture=self.network.architecture, validation_score=self.validation_score, thresholds=self.thresholds
+        )
+        folder.mkdir(parents=True, exist_ok=True)
+        save_file({name: value.contiguous() for name, value in self.network.state_dict().items()}, folder / WEIGHTS)
+        (folder / CARD).write_text(card.model_dump_json(indent=2))
+
+    def _infer(self, function: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:
+        _, height, width = place(self.network).eval().backbone.shape
+        return infer(function, images, pixels=height * width)
+
+
+def load_predictor(folder: Path) -> Predictor:
+    """Read what `Predictor.save` wrote. No method's code is run, and nothing is downloaded."""
+    if not (folder / CARD).is_file():
+        raise InputError(f"{folder} holds no classifier: it has no {CARD}.")
+    try:
+        stored = json.loads((folder / CARD).read_bytes())
+        if stored["format"] != FORMAT:
+            raise InputError(f"it has format {stored['format']}, and this version of cuvbench reads format {FORMAT}")
+        card = Card.parse(stored, owner=CARD)
+        with torch.random.fork_rng([]):  # the weights drawn here are overwritten, and should cost no random numbers
+            network = card.architecture.build()
+        network.load_state_dict(load_file(folder / WEIGHTS))
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+        raise InputError(f"Cannot load the classifier in {folder}: {str(error).rstrip('.')}.") from error
+    return Predictor(place(network).eval(), card.validation_score, card.thresholds)

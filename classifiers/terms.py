@@ -1,0 +1,52 @@
+"""The terms that every classifier of a run gets alike."""
+
+import math
+from typing import Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from cuvbench.classifiers.backbones import SMALL_CNN, check_backbone
+from cuvbench.classifiers.selection import Rule
+from cuvbench.core.options import Options
+
+
+class Terms(Options):
+    """One backbone, one budget and one selection rule, so that methods differ in their idea alone."""
+
+    backbone: str = SMALL_CNN
+    """`small-cnn`, a torchvision name such as `resnet18`, or `timm/` and a timm name."""
+    pretrained: bool = False
+    input_size: PositiveInt | None = None
+    """The side that images are resized to. By default the backbone's own; the small CNN takes them as they are."""
+    updates: PositiveInt = 1500
+    epochs: PositiveFloat | None = None
+    """Takes the place of `updates`. It counts passes over the factual training set, whatever a method adds to it."""
+    batch_size: int = Field(64, ge=2)
+    """Factual images in an update. A method that uses counterfactuals gets one more with each."""
+    learning_rate: PositiveFloat | None = None
+    """AdamW's peak rate. By default it suits the backbone."""
+    weight_decay: NonNegativeFloat = 0.05
+    flip: bool = False
+    """Whether to mirror half of the training images."""
+    shift: float = Field(0.0, ge=0, le=0.5)
+    """The largest random shift of a training image, as a share of its side."""
+    selection: Rule = "cell_accuracy"
+    checks: PositiveInt = 4
+    """How many states of the network are scored on validation data. With 1, the last state is kept."""
+    compile: bool = False
+    """Whether to run the loss through `torch.compile`."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        check_backbone(self.backbone, pretrained=self.pretrained)
+        if self.epochs and self.updates != type(self).model_fields["updates"].default:
+            raise ValueError("Give updates or epochs, not both.")
+        return self
+
+    def updates_for(self, images: int) -> int:
+        """The number of updates, for a factual training set of this size."""
+        return math.ceil(self.epochs * images / self.batch_size) if self.epochs else self.updates
+
+    @property
+    def peak_rate(self) -> float:
+        return self.learning_rate or (3e-3 if self.backbone == SMALL_CNN else 1e-4 if self.pretrained else 1e-3)
