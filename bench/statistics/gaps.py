@@ -1,0 +1,108 @@
+"""Gaps between groups with intervals, noise floors and p-values that hold for small groups and extreme rates.
+
+Each rate gets Clopper–Pearson limits, and each pair's difference an interval by the method of variance estimates
+recovery (Newcombe, 1998). A bootstrap would not do: the largest of several differences is biased away from zero.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cuvbench.bench.metrics.groups import GAPS, Counts
+from cuvbench.bench.statistics.tally import Floats, Tally
+
+MARGIN = 0.8
+"""The share of α that is spent, since combining two exact intervals is itself not exact."""
+
+SMALLEST_P = 1e-12
+_MOST_DRAWS, _FEWEST_DRAWS, _DRAWING_BUDGET = 1_000, 20, 1_000_000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A metric with its interval. Where it is undefined, everything is None and `note` says why."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    noise_floor: float | None = None
+    """What a fair model would score on average, on groups of these sizes."""
+    p_value: float | None = None
+    note: str | None = None
+
+
+def estimate_gaps(counts: Counts, alpha: float = 0.05, seed: int = 0) -> dict[str, Estimate]:
+    """Estimate `dp`, `eo` and `equalized_odds` from independent images."""
+    estimates = {}
+    for gap, rates in GAPS.items():
+        if obstacle := counts.obstacle(rates):
+            estimates[gap] = Estimate(note=obstacle.reason)
+        else:
+            hits, totals = np.concatenate([counts.fraction(rate) for rate in rates], axis=1)
+            estimates[gap] = estimate_gap(Tally.of_images(hits, totals), alpha, seed)
+    return estimates
+
+
+def estimate_gap(tally: Tally, alpha: float = 0.05, seed: int = 0) -> Estimate:
+    """Estimate the largest difference between two groups in any of the tally's rates."""
+    low, high = gap_interval(tally, alpha)
+    return Estimate(float(largest_gap(tally.rates)), low, high, noise_floor(tally, seed), gap_p_value(tally))
+
+
+def largest_gap(rates: Floats) -> Floats:
+    """Reduce … × rates × groups to the largest gap, passing over groups that have no rate."""
+    return np.fmax.reduce(np.fmax.reduce(rates, axis=-1) - np.fmin.reduce(rates, axis=-1), axis=-1)
+
+
+def gap_interval(tally: Tally, alpha: float, scale: float = 1.0) -> tuple[float, float]:
+    """The largest lower and the largest upper bound on any pair's absolute difference."""
+    bounds = difference_bounds(tally, alpha, scale)
+    return max(float(np.nanmax(bounds)), 0.0), min(-float(np.nanmin(bounds)), 1.0)
+
+
+def difference_bounds(tally: Tally, alpha: float, scale: float = 1.0) -> Floats:
+    """Rates × groups × groups: simultaneous lower bounds on one group's rate less another's, NaN on the diagonal."""
+    rates = tally.rates
+    low, high = tally.limits(_share(tally, alpha), scale)
+    bounds = rates[:, :, None] - rates[:, None] - np.hypot((rates - low)[:, :, None], (high - rates)[:, None])
+    return np.where(np.eye(rates.shape[1], dtype=bool), np.nan, bounds)
+
+
+def ratio_interval(tally: Tally, alpha: float, scale: float = 1.0) -> tuple[float, float]:
+    """Bound the lowest ratio between two groups' rates, by the same method (Donner and Zou, 2012)."""
+    rates = tally.rates
+    low, high = tally.limits(_share(tally, alpha), scale)
+    product = rates[:, :, None] * rates[:, None]
+    above, below = (low * (2 * rates - low))[:, :, None], (high * (2 * rates - high))[:, None]
+    root = product + np.sqrt(np.maximum(product**2 - above * below, 0))
+    bounds = np.divide(above, root, out=np.zeros_like(root), where=root > 0)[:, ~np.eye(rates.shape[1], dtype=bool)]
+    return float(bounds.min()), 1 / max(float(bounds.max()), 1.0)
+
+
+def gap_p_value(tally: Tally) -> float:
+    """The smallest α whose interval leaves out zero."""
+
+    def excludes_zero(alpha: float) -> bool:
+        return bool(np.nanmax(difference_bounds(tally, alpha)) > 0)
+
+    if not excludes_zero(1.0):
+        return 1.0
+    if excludes_zero(SMALLEST_P):
+        return SMALLEST_P
+    low, high = SMALLEST_P, 1.0
+    while high > 1.001 * low:
+        middle = (low * high) ** 0.5
+        low, high = (low, middle) if excludes_zero(middle) else (middle, high)
+    return high
+
+
+def noise_floor(tally: Tally, seed: int = 0) -> float:
+    """The gap's mean when whole units are dealt to the groups at random."""
+    draws = int(np.clip(_DRAWING_BUDGET // tally.units.size, _FEWEST_DRAWS, _MOST_DRAWS))
+    return float(largest_gap(tally.permuted(draws, np.random.default_rng(seed))).mean())
+
+
+def _share(tally: Tally, alpha: float) -> float:
+    """The α of one rate's limits: an equal share for every pair of groups in every rate."""
+    groups = (tally.totals > 0).sum(axis=1)
+    return MARGIN * alpha / max(int((groups * (groups - 1) // 2).sum()), 1)

@@ -1,0 +1,42 @@
+"""What the cells of a column mean: as text, and as numbers."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
+NUMBER = r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?"
+NO_VALUE = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none")
+"""How programs spell a missing number. Among words, these are words like any other."""
+
+_THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}"
+
+
+def as_text(values: pd.Series) -> pd.Series:
+    """Cells without stray spaces, and NA where empty. Whole numbers that a gap made floats are spelled whole."""
+    if pd.api.types.is_float_dtype(values):
+        return values.astype(TEXT).str.removesuffix(".0")
+    text = values.astype(TEXT).str.strip()
+    return text.mask(text == "")
+
+
+def as_numbers(values: pd.Series) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """Return the numbers, NaN where there is none, and which cells hold something other than a number or a gap."""
+    if pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values):
+        numbers = values.to_numpy(np.float64, na_value=np.nan, copy=True)
+    else:
+        text = as_text(values)
+        readable = text.str.fullmatch(NUMBER)
+        commas = text[readable & text.str.contains(",", regex=False)]
+        # 1,234 is a decimal only if another cell, such as 0,5, shows that this column's commas are.
+        if commas.str.fullmatch(_THOUSANDS).all():
+            readable &= ~text.isin(commas)
+        spelled = pa.array(text.where(readable).str.replace(",", ".", regex=False))
+        numbers = np.array(spelled.cast(pa.float64()))
+        others = (~readable & text.notna()).to_numpy(copy=True)
+        others[others] = ~text[others].str.lower().isin(NO_VALUE)
+        numbers[others] = np.inf
+    unreadable = np.isinf(numbers)
+    numbers[unreadable] = np.nan
+    return numbers, unreadable

@@ -1,0 +1,106 @@
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cuvbench.core.errors import InputError
+from cuvbench.core.tables import files, read_table, write_table
+
+CLEAN = "id,group,score\n007,NA,0.25\n010,None,1.5\n011,,\n"
+SAVED = {
+    "clean": CLEAN,
+    "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "semicolons": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "quoted decimal commas": CLEAN.replace("0.25", '"0,25"').replace("1.5", '"1,5"'),
+    "title": "Results of March\n\n" + CLEAN,
+    "padded title": "Results,,\n,,\n" + CLEAN,
+    "excel hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "empty rows": CLEAN.replace("\n", "\n\n,,\n  \n"),
+    "stray spaces": CLEAN.replace(",", " , "),
+    "upper-case header": CLEAN.replace("id,group,score", "ID,Group,SCORE"),
+    "empty columns": CLEAN.replace("\n", ",,\n"),
+    "repeated header": CLEAN.replace("010", "id,group,score\n010"),
+    "missing as R writes it": CLEAN.replace("011,,", "011,,NA"),
+}
+
+
+def saved(tmp_path, content, name="table.csv"):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return tmp_path / name
+
+
+def assert_clean(table):
+    assert table.text("id").tolist() == ["007", "010", "011"]
+    assert table.text("group").fillna("-").tolist() == ["NA", "None", "-"]
+    assert table.numbers("score") == pytest.approx([0.25, 1.5, float("nan")], nan_ok=True)
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, way):
+    assert_clean(read_table(saved(tmp_path, SAVED[way])))
+
+
+def test_dataframes_parquet_and_json_lines_read_like_csv(tmp_path):
+    frame = pd.DataFrame({"id": ["007", "010", "011"], "group": ["NA", "None", None], "score": [0.25, 1.5, None]})
+    frame.to_parquet(tmp_path / "metadata.parquet")
+    frame.to_json(tmp_path / "table.jsonl", orient="records", lines=True)
+    for source in (frame, frame.set_index("id"), tmp_path, tmp_path / "table.jsonl"):
+        assert_clean(read_table(source))
+
+
+def test_the_celeba_attribute_list_gets_a_name_for_its_first_column(tmp_path):
+    content = "2\r\nMale Smiling \r\n000001.jpg -1  1\r\n000002.jpg  1 -1\r\n"
+    table = read_table(saved(tmp_path, content, "list_attr_celeba.txt"))
+    assert table.text("file_name").tolist() == ["000001.jpg", "000002.jpg"]
+    assert table.numbers("Smiling").tolist() == [1, -1]
+
+
+def test_a_folder_per_class_is_listed_with_its_splits(tmp_path):
+    for file in ("train/cat/1.jpg", "val/dog/2.PNG", "val/dog/._2.PNG", "val/dog/notes.txt"):
+        (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / file).touch()
+    table = read_table(tmp_path)
+    assert table.text("label").tolist() == ["cat", "dog"]
+    assert table.splits().tolist() == ["train", "validation"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("a,b\n", "no rows"),
+        ("a,b\n1,2\n3,4\n0,5,6\n", "Row 4 .* 3 cells"),
+        ("a,a\n1,2\n", "more than once"),
+        (CLEAN.encode("utf-16"), "UTF-8"),
+        ("a,b\nçà,1\n".encode("cp1252"), "UTF-8"),
+        ("title\na,b\n\n1,2\n \nmany,3\n", "'many' .row 6 "),
+        ('a,b\n"1,234",2\n', "'1,234'"),
+        ("a,b\ninf,2\n", "'inf'"),
+    ],
+)
+def test_what_cannot_be_read_is_refused_with_its_cause(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        read_table(saved(tmp_path, content)).numbers("a")
+
+
+def test_a_file_past_the_size_limit_is_refused_unread(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "MAX_BYTES", 3)
+    with pytest.raises(InputError, match="limit"):
+        read_table(saved(tmp_path, b"\xff" * 4))
+
+
+def test_an_unknown_split_is_named():
+    with pytest.raises(InputError, match="'holdout' in row 1"):
+        read_table(pd.DataFrame({"split": ["Train", "holdout"]})).splits()
+
+
+@given(st.lists(st.text("=+-@',;\"\n a1.", min_size=1).filter(lambda text: text == text.strip()), min_size=1))
+def test_written_text_comes_back_unchanged_and_is_never_a_formula(tmp_path_factory, cells):
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    write_table(pd.DataFrame({"=name": cells, "number": -1.5}), path)
+    assert read_table(path).text("=name").tolist() == cells
+    raw = pd.read_csv(path, dtype=str, keep_default_na=False)
+    assert not raw["'=name"].str.match(r"[=@]|[+-].*a").any()
+    assert set(raw["number"]) == {"-1.5"}

@@ -1,0 +1,73 @@
+import pandas as pd
+import pytest
+
+from cuvbench.core.errors import InputError
+from cuvbench.core.selection import Selection
+from cuvbench.core.tables import read_table
+
+
+def select(text, values, role="classes", column="x"):
+    table = read_table(pd.DataFrame({column: values, "other": 0}))
+    codes, names = getattr(Selection.parse(text, table), role)(table)
+    return codes.tolist(), names
+
+
+@pytest.mark.parametrize(
+    "values",
+    [[1, 0, None], ["1", "-1", "NA"], [True, False, None], ["YES", "no", ""], ["1.0", "0", "nan"], ["1,0", "0,0", ""]],
+)
+def test_the_positive_value_of_a_well_known_pair_is_coded_one(values):
+    assert select("X", values)[0] == [1, 0, -1]
+
+
+def test_a_constant_column_still_has_two_classes():
+    assert select("x", [1, 1]) == ([1, 1], ("0", "1"))
+
+
+def test_comparisons_values_and_bins():
+    assert select("x >= 40", [39, 40, None]) == ([0, 1, -1], ("x<40", "x>=40"))
+    assert select("x:40,60", [39, 40, 60], "groups") == ([0, 1, 2], ("x<40", "40<=x<60", "x>=60"))
+    assert select("x=Smile", ["smile", "frown"]) == ([1, 0], ("frown", "smile"))
+    assert select("x!=a", ["a", "b", "c"]) == ([0, 1, 1], ("a", "not a"))
+
+
+def test_names_and_values_may_hold_operators():
+    assert select("p:x=>50K", [">50K", "<=50K"], column="p:x")[0] == [1, 0]
+
+
+def test_spellings_of_one_group_are_one_group_and_na_is_a_group():
+    assert select("x", ["eu", "EU ", "EU", "NA", None], "groups") == ([0, 0, 0, 1, -1], ("EU", "NA"))
+    assert select("x", ["007", "7", "10-19", "3-9"], "groups")[1] == ("3-9", "007", "7", "10-19")
+
+
+def test_na_among_two_classes_is_missing_rather_than_negative():
+    assert select("x=smile", ["smile", "frown", "NA"])[0] == [1, 0, -1]
+
+
+def test_the_letters_of_an_alphabet_keep_their_case():
+    assert len(select("x", list("abcdeABCDE"))[1]) == 10
+
+
+def test_other_values_are_coded_like_the_table():
+    selection = Selection.parse("x", read_table(pd.DataFrame({"x": ["-1", "1"]})))
+    assert selection.code(pd.Series([1.0, -1.0, 3.0])).tolist() == [1, 0, -1]
+
+
+@pytest.mark.parametrize(
+    ("text", "values", "role", "message"),
+    [
+        ("x", ["smile", "frown"], "classes", "which value is positive"),
+        ("x", [1, 2], "classes", "which value is positive"),
+        ("x", [0.1, 0.7, 0.9], "classes", "threshold"),
+        ("x", range(20, 60), "groups", "bins"),
+        ("x:each", range(300), "groups", "limit is 200"),
+        ("x=smiel", ["smile", "frown"], "classes", "never holds"),
+        ("x:60,40", [1], "groups", "rising"),
+        ("x>high", [1], "groups", "a number"),
+        ("x>1", ["tall"], "groups", "'tall'"),
+        ("othr>1", [1], "groups", "Did you mean 'other'"),
+    ],
+)
+def test_a_selection_that_would_mislead_is_refused(text, values, role, message):
+    with pytest.raises(InputError, match=message):
+        select(text, values, role)
