@@ -1,10 +1,12 @@
 """Where the current job runs: its device, its seed, who hears of its progress, and where it checkpoints."""
 
+import itertools
 import random
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -18,20 +20,30 @@ Progress = Callable[[str, int, int], None]
 
 @dataclass(frozen=True)
 class Runtime:
+    """Make a new one for each attempt at a job."""
+
     device: torch.device = torch.device("cpu")  # noqa: RUF009 (a device is immutable)
     seed: int = 0
     progress: Progress = lambda stage, done, total: None
     checkpoints: Path | None = None
     """A folder that outlives a crash of this job, and is removed when the job is done."""
+    checkpoint_seconds: float = 60.0
+    """The most work that a crash may cost."""
     rehearsal: bool = False
-    """Whether to try one batch of each stage in place of training it."""
+    """Whether to try a few batches of each stage in place of training it."""
+    forecast: Callable[[str, float], None] = lambda stage, seconds: None
+    """Told, in a rehearsal, how many seconds longer each stage would have taken in full."""
+    started: float = field(default_factory=time.monotonic, compare=False)
+    stages: Iterator[int] = field(default_factory=itertools.count, compare=False)
+    """Numbers the job's training stages, which is how a second attempt finds their checkpoints."""
 
 
 _current: ContextVar[Runtime] = ContextVar("runtime")
+_OUTSIDE_ANY_JOB = Runtime()
 
 
 def current() -> Runtime:
-    return _current.get(Runtime())
+    return _current.get(_OUTSIDE_ANY_JOB)
 
 
 @contextmanager

@@ -1,9 +1,10 @@
-"""The training loop of every network: precision, schedule, selection on validation, and progress."""
+"""The training loop of every network: schedule, selection on validation, progress, checkpoints and rehearsal."""
 
 import math
+import time
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 import torch
@@ -11,19 +12,12 @@ from torch import Tensor, nn
 
 from cuvbench.core.errors import TrainingError
 from cuvbench.core.runtime import current
+from cuvbench.core.training.checkpoints import Checkpoint
+from cuvbench.core.training.descent import Descent, Objective, half_precision
 
-
-@dataclass(frozen=True)
-class Objective:
-    """A network, and the loss that its parameters descend. A GAN has two."""
-
-    network: nn.Module
-    loss: Callable[..., Tensor]
-    learning_rate: float
-    betas: tuple[float, float] = (0.9, 0.99)
-    weight_decay: float = 0.0
-    clip: float | None = None
-    """The largest norm of the gradient."""
+_PROGRESS_EVERY = 20
+_WARM_UP = 0.03
+_REHEARSED_UPDATES, _REHEARSED_SECONDS = 8, 1.0
 
 
 def train(
@@ -34,57 +28,127 @@ def train(
     updates: int,
     score: Callable[[], float] | None = None,
     checks: int = 10,
+    unchecked: float = 0.0,
     patience: int | None = None,
     schedule: Literal["cosine", "constant"] = "cosine",
     mixed_precision: bool = True,
+    compile: bool = False,
 ) -> float | None:
     """Step each objective in turn on `loss(*draw())`, `updates` times, and leave the networks in eval mode.
 
-    With a `score` (higher is better), it is taken `checks` times, the best state is kept and its score
-    returned; `patience` checks without a better one end the stage.
+    With a `score` (higher is better), it is taken `checks` times, evenly after the first `unchecked` share of the
+    updates. The best state is kept and its score returned; `patience` checks without a better one end the stage.
+
+    A checkpoint holds the objectives' networks and the global random generators. So whatever changes from one update
+    to the next belongs in a buffer of such a network, and `draw` must not have a generator of its own.
     """
     runtime = current()
-    updates = 1 if runtime.rehearsal else updates
-    networks = nn.ModuleList(objective.network for objective in objectives).train()
-    parameters = [[p for p in objective.network.parameters() if p.requires_grad] for objective in objectives]
-    optimisers = [
-        torch.optim.AdamW(own, betas=objective.betas, weight_decay=objective.weight_decay, fused=True)
-        for objective, own in zip(objectives, parameters, strict=True)
-    ]
-    fast = mixed_precision and torch.cpu._is_avx512_bf16_supported()
-    best, best_state, waited, total = None, None, 0, torch.zeros((), device=runtime.device)
-    for update in range(1, updates + 1):
-        batch = draw()
-        rate = _cosine(update / (updates + 1)) if schedule == "cosine" else 1.0
-        for objective, own, optimiser in zip(objectives, parameters, optimisers, strict=True):
-            with torch.autocast(runtime.device.type, torch.bfloat16, enabled=fast):
-                loss = objective.loss(*batch)
-            optimiser.zero_grad()
-            loss.backward(inputs=own)
-            if objective.clip:
-                nn.utils.clip_grad_norm_(own, objective.clip, foreach=True)
-            optimiser.param_groups[0]["lr"] = objective.learning_rate * rate
-            optimiser.step()
-            total += loss.detach()
-        if update % 20 == 0:
-            runtime.progress(stage, update, updates)
-        if update % math.ceil(updates / checks) and update < updates:
-            continue
-        if not total.isfinite():
-            raise TrainingError(f"The loss of stage '{stage}' became NaN or infinite by update {update:,}.")
-        if score:
-            networks.eval()
-            now = score()
-            networks.train()
-            if best is None or now >= best:
-                best, best_state, waited = now, deepcopy(networks.state_dict()), 0
-            elif (waited := waited + 1) == patience:
-                break
-    if best_state:
-        networks.load_state_dict(best_state)
-    networks.eval()
-    return best
+    half = half_precision(runtime.device) if mixed_precision else None
+    state = _Stage(stage, [Descent(objective, runtime.device, half, compile) for objective in objectives], draw, score)
+    checked = {math.ceil(updates * (1 - (1 - unchecked) * left / checks)) for left in range(checks)}
+    if not updates:
+        return state.finish()
+    if runtime.rehearsal:
+        runtime.forecast(stage, state.rehearse(updates, len(checked)))
+        return state.finish()
+
+    checkpoint = Checkpoint(runtime, stage, updates)
+    state.resume(checkpoint)
+    position = state.position
+    while not position.finished:
+        state.update(_cosine((position.update + 1) / (updates + 1)) if schedule == "cosine" else 1.0)
+        if position.update in checked:
+            state.check()
+        position.finished = position.update >= updates or position.waited == patience
+        if checkpoint.due(finished=position.finished):
+            state.save(checkpoint)
+        if position.update % _PROGRESS_EVERY == 0:
+            runtime.progress(stage, position.update, updates)
+    runtime.progress(stage, updates, updates)
+    return state.finish()
 
 
-def _cosine(progress: float, warm_up: float = 0.03) -> float:
-    return min(progress / warm_up, (1 + math.cos(math.pi * progress)) / 2)
+@dataclass
+class _Position:
+    update: int = 0
+    best: float | None = None
+    waited: int = 0
+    """Checks since the best one."""
+    finished: bool = False
+
+
+class _Stage:
+    """All that changes while a stage trains."""
+
+    def __init__(
+        self, name: str, descents: list[Descent], draw: Callable[[], Sequence[Any]], score: Callable[[], float] | None
+    ) -> None:
+        self.name, self.descents, self.draw, self.score = name, descents, draw, score
+        self.networks = nn.ModuleList(descent.objective.network for descent in descents).train()
+        self.best_state = deepcopy(self.networks.state_dict()) if score else {}
+        self.total = torch.zeros((), device=current().device)  # of all losses: one NaN stays in it until it is read
+        self.position = _Position()
+
+    def update(self, rate: float) -> None:
+        batch = self.draw()
+        for descent in self.descents:
+            self.total += descent.update(batch, rate)
+        self.position.update += 1
+
+    def check(self) -> None:
+        position = self.position
+        if not self.total.isfinite():
+            raise TrainingError(
+                f"The loss of stage '{self.name}' became NaN or infinite by update {position.update:,}."
+            )
+        if self.score is None:
+            return
+        self.networks.eval()
+        now = float(self.score())
+        self.networks.train()
+        position.waited += 1
+        if position.best is None or now >= position.best:
+            position.best, position.waited, self.best_state = now, 0, deepcopy(self.networks.state_dict())
+
+    def finish(self) -> float | None:
+        if self.position.best is not None:
+            self.networks.load_state_dict(self.best_state)
+        self.networks.eval()
+        return self.position.best
+
+    def rehearse(self, updates: int, checks: int) -> float:
+        """Try a few updates and one check, and return the seconds that the others would take."""
+        times: list[float] = []
+        while len(times) < min(updates, 2 if sum(times) > _REHEARSED_SECONDS else _REHEARSED_UPDATES):
+            start = time.perf_counter()
+            self.update(_WARM_UP)
+            self.total.item()  # waits for the device
+            times.append(time.perf_counter() - start)
+        start = time.perf_counter()
+        self.check()
+        warm = sorted(times)[(len(times) - 1) // 2]  # the first update also sets its kernels up
+        return warm * (updates - len(times)) + (time.perf_counter() - start) * (checks - 1)
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        scalers = [descent.scaler and descent.scaler.state_dict() for descent in self.descents]
+        checkpoint.save(self._tensors(), {"position": asdict(self.position), "scalers": scalers})
+
+    def resume(self, checkpoint: Checkpoint) -> None:
+        if values := checkpoint.restore(self._tensors()):
+            self.position = _Position(**values["position"])
+            for descent, scaler in zip(self.descents, values["scalers"], strict=True):
+                if descent.scaler and scaler:
+                    descent.scaler.load_state_dict(scaler)
+
+    def _tensors(self) -> dict[str, Tensor]:
+        moments = (moment for descent in self.descents for own in descent.moments for moment in own)
+        return {
+            "total": self.total,
+            **self.networks.state_dict(prefix="now/"),
+            **{f"best/{name}": tensor for name, tensor in self.best_state.items()},
+            **{f"moment/{index}": moment for index, moment in enumerate(moments)},
+        }
+
+
+def _cosine(progress: float) -> float:
+    return min(progress / _WARM_UP, (1 + math.cos(math.pi * progress)) / 2)
