@@ -58,6 +58,8 @@ class Method(Options):
             updates=terms.updates_for(len(train)),
             score=lambda: score(terms.selection, candidate.predict(validation.images), validation),
             checks=terms.checks,
+            unchecked=terms.unchecked,
+            compile=terms.compile,
         )
         assert best is not None
         return Predictor(model, best)

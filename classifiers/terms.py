@@ -33,6 +33,8 @@ class Terms(Options):
     selection: Rule = "cell_accuracy"
     checks: PositiveInt = 4
     """How many states of the network are scored on validation data. With 1, the last state is kept."""
+    unchecked: float = Field(0.0, ge=0, lt=1)
+    """The share of the updates after which the checks begin. They are evenly spaced, and end on the last update."""
     compile: bool = False
     """Whether to run the loss through `torch.compile`."""
 

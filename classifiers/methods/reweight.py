@@ -6,7 +6,7 @@ from torch.nn.functional import cross_entropy
 from cuvbench.classifiers.examples import Batch, Examples
 from cuvbench.classifiers.method import Method
 from cuvbench.classifiers.network import Classifier
-from cuvbench.core.training.batches import resident
+from cuvbench.core.training import resident
 
 
 class Reweighting(Method):

@@ -1,0 +1,42 @@
+"""Counterfactual knowledge distillation (Jung et al., 2024)."""
+
+import torch
+from pydantic import NonNegativeFloat
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from cuvbench.classifiers.examples import Batch, Examples
+from cuvbench.classifiers.method import Method
+from cuvbench.classifiers.methods.baseline import Baseline
+from cuvbench.classifiers.network import Classifier
+from cuvbench.classifiers.predictor import Predictor
+from cuvbench.classifiers.terms import Terms
+
+
+class CounterfactualDistillation(Method):
+    """Pull the features of an image and of its counterfactual towards the mean of a teacher's features of the two.
+
+    The teacher is a baseline, trained first on the same terms. The student gets exactly the updates of any other
+    method, so the teacher is extra work, and shows in this method's time.
+    """
+
+    uses_counterfactuals = True
+
+    strength: NonNegativeFloat = 1.0
+    pairing: NonNegativeFloat = 1.0
+    """The weight of logit pairing, which the paper adds to the distillation."""
+    _teacher: Classifier
+
+    def fit(self, train: Examples, validation: Examples, terms: Terms) -> Predictor:
+        self._teacher = Baseline(balanced=self.balanced).fit(train, validation, terms).network
+        return super().fit(train, validation, terms)
+
+    def loss(self, model: Classifier, batch: Batch) -> Tensor:
+        images = batch.all_images
+        with torch.no_grad():
+            target = self._teacher.features(images).float().unflatten(0, (2, -1)).mean(0)
+        features = model.features(images)
+        logits = model.head(features).float()
+        distillation = sum(batch.distance(half, target) for half in features.chunk(2))
+        pairing = batch.distance(*logits.chunk(2))
+        return cross_entropy(logits, batch.all_labels) + self.strength * distillation + self.pairing * pairing
