@@ -20,3 +20,13 @@ class Step(ABC):
     @abstractmethod
     def run(self, out: Path, folders: Folders) -> None:
         """Write the result into the empty folder `out`."""
+
+    @property
+    def cost(self) -> float:
+        """Roughly how many seconds it takes, so that the longest chains of steps start first."""
+        return 1
+
+    @property
+    def memory(self) -> int:
+        """Roughly how many bytes it needs beyond an idle worker's, for the default number of jobs."""
+        return 0
