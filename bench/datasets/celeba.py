@@ -1,0 +1,79 @@
+"""CelebA (Liu et al., 2015), as its publishers, torchvision or Kaggle lay it out."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import ClassVar
+
+import pandas as pd
+from pydantic import PositiveInt
+
+from cuvbench.bench.datasets.base import Data, Dataset
+from cuvbench.bench.datasets.folder import gather
+from cuvbench.core.errors import InputError, listing
+from cuvbench.core.images import ImageFiles
+from cuvbench.core.images.columns import image_column_of
+from cuvbench.core.tables import Table, read_table
+
+_SOURCE = (
+    "Get img_align_celeba, list_attr_celeba.txt and list_eval_partition.txt from "
+    "https://mmlab.ie.cuhk.edu.hk/projects/CelebA.html, and give their folder with --data. "
+    "CelebA is for non-commercial research only, and may not be redistributed."
+)
+_ALIGNED_SHAPE = (218, 178)
+_FACE = (15, 40, 163, 188)
+_SUBFOLDERS = ("", "Anno", "Eval", "Img", "celeba")
+
+
+class CelebA(Dataset):
+    """Photographs of celebrities, with 40 attributes as their annotators perceived them."""
+
+    label: ClassVar = "Smiling"
+    sensitive: ClassVar = "Male"
+
+    path: Path | None = None
+    size: PositiveInt = 64
+    attributes: tuple[str, ...] = ("Smiling", "Male", "Young", "Eyeglasses")
+
+    def load(self, seed: int) -> Data:
+        listed = _by_image(self._require("list_attr_celeba.txt", "list_attr_celeba.csv"))
+        partition = _by_image(self._require("list_eval_partition.txt", "list_eval_partition.csv"))
+        folder = self._require("img_align_celeba/img_align_celeba", "img_align_celeba").resolve()
+        table = listed.take(listed.frame.file_name.isin([path.name for path in folder.iterdir()]).to_numpy())
+        if not len(table):
+            raise InputError(f"{folder} holds none of the images that {listed.name} names. {_SOURCE}")
+
+        names = table.frame.file_name
+        rows = pd.Index(partition.frame.file_name).get_indexer(names)
+        if (splits := partition.splits()) is None or (rows < 0).any():
+            raise InputError(f"{partition.name} gives no split for {listing(names[rows < 0], 3) or 'any image'}.")
+        people = None
+        if identities := self._find("identity_CelebA.txt"):
+            people = names.map(_by_image(identities).frame.set_index("file_name").person)
+            table = replace(table, frame=table.frame.assign(person=people))
+
+        paths = [folder / name for name in names]
+        if tuple(ImageFiles(paths[:1]).shapes[0]) != _ALIGNED_SHAPE:
+            raise InputError(f"{paths[0]} is not one of the aligned images, which have 178×218 pixels. {_SOURCE}")
+        part = f"The folder holds {len(table):,} of the {len(listed):,} images that {listed.name} names."
+        files = ImageFiles(paths, [_FACE] * len(paths))
+        return gather(
+            table, files, splits[rows], self.size, self.attributes, people, [part] * (len(table) < len(listed))
+        )
+
+    def _find(self, *names: str) -> Path | None:
+        places = [self.path.expanduser() / sub / name for name in names for sub in _SUBFOLDERS] if self.path else []
+        return next(filter(Path.exists, places), None)
+
+    def _require(self, *names: str) -> Path:
+        if found := self._find(*names):
+            return found
+        cause = f"There is no {min(names, key=len)} in {self.path}" if self.path else "CelebA is not included"
+        raise InputError(f"{cause}. {_SOURCE}")
+
+
+def _by_image(path: Path) -> Table:
+    table = read_table(path)
+    table = replace(table, frame=table.frame.rename(columns={image_column_of(table): "file_name"}))
+    if (again := table.frame.file_name.duplicated()).any():
+        raise InputError(f"An image is listed for the second time in {table.locate(again)}.")
+    return table

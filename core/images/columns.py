@@ -1,0 +1,68 @@
+"""The columns of a table that say where its images are, and which part of each counts."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from cuvbench.core.errors import InputError, listing
+from cuvbench.core.images.decoding import Box
+from cuvbench.core.tables import Table
+
+# Ours and Hugging Face's, FairFace's, Waterbirds', Kaggle's CelebA, then the usual others.
+_IMAGE_COLUMNS = ("file_name", "file", "img_filename", "image_id", "filename", "image_path", "path", "image")
+
+
+def image_column_of(table: Table, name: str | None = None) -> str:
+    """The column that holds the images' paths."""
+    if found := name or next(filter(table.has, _IMAGE_COLUMNS), None):
+        return table.resolve(found)
+    raise InputError(
+        f"{table.name} has no column file_name. Say with --image-column which of these holds the images' paths: "
+        f"{listing(table.frame.columns)}."
+    )
+
+
+def read_names(table: Table, column: str | None = None) -> list[str]:
+    """The images' paths as the table gives them, with forward slashes."""
+    column = image_column_of(table, column)
+    names = table.text(column)
+    if names.isna().any():
+        raise InputError(f"Column '{column}' is empty in {table.locate(names.isna())}. Name an image in every row.")
+    return [name.replace("\\", "/") for name in names]
+
+
+def read_paths(table: Table, column: str | None, root: str | Path | None) -> list[Path]:
+    """The images' files. A relative `root` may start from the working folder or from the table's."""
+    names, beside = read_names(table, column), table.folder or Path()
+    roots = [beside] if root is None else [Path(root).expanduser(), beside / root]
+    folder = next((folder for folder in roots if (folder / names[0]).is_file()), roots[0]).resolve()
+    paths = [folder / name for name in names]
+    if missing := [name for name, path in zip(names, paths, strict=True) if not path.is_file()]:
+        advice = "Give their folder with --image-root" if len(missing) == len(paths) else "Add them, or drop their rows"
+        raise InputError(
+            f"{len(missing):,} of the {len(paths):,} images that {table.name} names are not in {folder}: "
+            f"{listing(missing)}. {advice}."
+        )
+    return paths
+
+
+def read_boxes(table: Table, columns: str | Sequence[str]) -> list[Box]:
+    """Left, top, right and bottom; or left, top, width and height, where the last two columns are named so."""
+    names = [table.resolve(name.strip()) for name in (columns.split(",") if isinstance(columns, str) else columns)]
+    if len(names) != 4:
+        raise InputError(f"--box-columns takes four columns (left, top, right, bottom), not {listing(names)}.")
+    edges = np.stack([table.numbers(name) for name in names], axis=1)
+    if names[2].casefold().endswith(("w", "width")):
+        edges[:, 2:] += edges[:, :2]
+    if (absent := ~np.isfinite(edges).all(axis=1)).any():
+        raise InputError(f"There is no box in {table.locate(absent)}. Fill in {listing(names)}.")
+    if edges.max() < 2:
+        raise InputError(f"The boxes in {listing(names)} are fractions of the image. Give them in pixels.")
+    edges = edges.round()
+    if (empty := (edges[:, 2:] <= edges[:, :2]).any(axis=1)).any():
+        raise InputError(
+            f"The box in {table.locate(empty)} is empty, reading {listing(names)} as left, top, right, bottom. "
+            "If the last two are a size, name them width and height."
+        )
+    return [(int(left), int(top), int(right), int(bottom)) for left, top, right, bottom in edges]

@@ -1,0 +1,108 @@
+"""From a file to the picture that a person sees in it: upright, opaque, 8 bits, grey or RGB."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageOps
+
+from cuvbench.core.errors import InputError
+
+Box = tuple[int, int, int, int]
+"""Left, top, right and bottom, in pixels of the upright image."""
+
+Shape = tuple[int, int]
+"""Height and width."""
+
+MAX_PIXELS = 120_000_000
+
+# Named one by one, since Pillow hands some other formats, such as EPS, to outside programs.
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
+_OVERSAMPLING = 2  # a JPEG decoded this much larger than it is needed still resizes without aliasing
+
+
+def read_shape(path: Path, box: Box | None = None) -> Shape:
+    """The shape of the image, or of its box, from the file's header alone."""
+    with _open(path) as image:
+        shape = _upright_shape(image)
+    left, top, right, bottom = clip(box, shape)
+    return bottom - top, right - left
+
+
+def has_colour(path: Path) -> bool:
+    """Whether any pixel is not grey, whichever way the file stores it."""
+    with _open(path) as image:
+        if Image.getmodebase(image.mode) == "L":
+            return False
+    pixels = decode(path)
+    return bool((pixels != pixels[0]).any())
+
+
+def decode(
+    path: Path, box: Box | None = None, shape: Shape | None = None, channels: int | None = None
+) -> NDArray[np.uint8]:
+    """Read an image as C×H×W, cut to `box` and resized to `shape` where those are given."""
+    with _open(path) as file:
+        scale = _draft(file, box, shape) if shape else 1.0
+        ImageOps.exif_transpose(file, in_place=True)
+        image = _flatten(file)
+        if box:
+            left, top, right, bottom = (round(edge * scale) for edge in box)
+            image = image.crop(clip((left, top, right, bottom), (image.height, image.width)))
+        if shape:
+            image = image.resize(shape[::-1], Image.Resampling.BILINEAR)
+        if channels:
+            image = image.convert("L" if channels == 1 else "RGB")
+        return np.atleast_3d(np.array(image)).transpose(2, 0, 1)
+
+
+def clip(box: Box | None, shape: Shape) -> Box:
+    """The part of a box that lies inside an image. Face detectors often reach past the edge."""
+    height, width = shape
+    left, top, right, bottom = box or (0, 0, width, height)
+    inside = max(left, 0), max(top, 0), min(right, width), min(bottom, height)
+    if inside[0] >= inside[2] or inside[1] >= inside[3]:
+        raise InputError(f"its box {box} lies outside its {width}×{height} pixels")
+    return inside
+
+
+def _open(path: Path) -> Image.Image:
+    too_large = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels"
+    try:
+        image = Image.open(path, formats=_FORMATS)
+    except Image.UnidentifiedImageError:
+        raise InputError("not an image in a format that is read, such as JPEG, PNG, WebP or TIFF") from None
+    except Image.DecompressionBombError:
+        raise InputError(too_large) from None
+    if image.width * image.height > MAX_PIXELS:
+        image.close()
+        raise InputError(too_large)
+    return image
+
+
+def _upright_shape(image: Image.Image) -> Shape:
+    # The base class's method, since a PNG's own decodes the whole file. Pillow turns a TIFF's size by itself.
+    sideways = image.format != "TIFF" and Image.Image.getexif(image).get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    return (image.width, image.height) if sideways else (image.height, image.width)
+
+
+def _draft(image: Image.Image, box: Box | None, shape: Shape) -> float:
+    """Have a JPEG decoded at a fraction of its size, where `shape` needs no more. Return that fraction."""
+    left, top, right, bottom = clip(box, _upright_shape(image))
+    spare = min((bottom - top) // shape[0], (right - left) // shape[1]) // _OVERSAMPLING
+    width, height = image.size
+    drafted = image.draft(None, (width // spare, height // spare)) if spare > 1 else None
+    return drafted[1][2] / width if drafted else 1.0
+
+
+def _flatten(image: Image.Image) -> Image.Image:
+    """Bring any mode to L or RGB. What is transparent is shown on white."""
+    if image.mode.startswith(("I", "F")):
+        levels = np.asarray(image)
+        if image.mode == "F" or levels.min() < 0 or levels.max() > 65535:
+            raise InputError("32-bit or signed pixels have no fixed white; save it with 8 or 16 bits")
+        return Image.fromarray((levels / 257).round().astype(np.uint8))  # `convert` would clip at 255
+    mode = "L" if Image.getmodebase(image.mode) == "L" else "RGB"
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == mode else image.convert(mode)

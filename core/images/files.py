@@ -1,0 +1,146 @@
+"""The image files that a table names."""
+
+import os
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Self, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from cuvbench.core.errors import InputError, listing
+from cuvbench.core.images import cache
+from cuvbench.core.images.columns import read_boxes, read_paths
+from cuvbench.core.images.decoding import Box, Shape, decode, has_colour, read_shape
+from cuvbench.core.runtime import current
+from cuvbench.core.tables import Table
+
+T = TypeVar("T")
+
+Size = int | tuple[int, int] | None
+"""The longer side, with the images' usual aspect; or height and width; or None: their own, up to `DEFAULT_SIDE`."""
+
+DEFAULT_SIDE = 64
+_THREADS = min(8, os.cpu_count() or 1)
+_TASK_PIXELS = 2**20  # what a thread decodes at a time, which bounds memory whatever the images' number
+
+
+@dataclass(frozen=True)
+class ImageFiles:
+    """One file for each row of a table, and perhaps a box in each, which is then all that is read of it."""
+
+    paths: Sequence[Path]
+    boxes: Sequence[Box] | None = None
+
+    @classmethod
+    def of(
+        cls,
+        table: Table,
+        *,
+        image_column: str | None = None,
+        image_root: str | Path | None = None,
+        box_columns: str | Sequence[str] | None = None,
+    ) -> Self:
+        """Find a table's images. All that are missing are named at once."""
+        return cls(read_paths(table, image_column, image_root), read_boxes(table, box_columns) if box_columns else None)
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def box(self, row: int) -> Box | None:
+        return self.boxes[row] if self.boxes else None
+
+    def take(self, rows: Sequence[int] | NDArray[np.integer] | NDArray[np.bool_]) -> Self:
+        chosen = np.arange(len(self))[rows]
+        return type(self)([self.paths[row] for row in chosen], self.boxes and [self.boxes[row] for row in chosen])
+
+    def repeated(self) -> list[Path]:
+        """The files that several rows name, with the same box."""
+        counts = Counter((path, self.box(row)) for row, path in enumerate(self.paths))
+        return [path for (path, _), count in counts.items() if count > 1]
+
+    @cached_property
+    def shapes(self) -> NDArray[np.int64]:
+        """Each image's (or box's) height and width, from the headers: the quick way to refuse what cannot be read."""
+        return np.fromiter(self._each(read_shape, at_a_time=256, threads=1), np.dtype((np.int64, 2)))
+
+    def stream(self, channels: int | None = None, *, whole: bool = False) -> Iterator[Tensor]:
+        """The images at their own size, in order, a few in memory at a time. With `whole`, boxes are not applied."""
+        files = type(self)(self.paths) if whole and self.boxes else self
+        return map(torch.from_numpy, files._decode(None, channels))
+
+    def cached(self, size: Size = None, channels: int | None = None) -> tuple[Tensor, str]:
+        """All images at one size, memory-mapped, and a digest of their pixels. All-grey data has one channel."""
+        decoded = self.decoded(size, channels)
+        return decoded.images, decoded.digest
+
+    def decoded(self, size: Size = None, channels: int | None = None) -> cache.Decoded:
+        """As `cached`, with each image's own hash."""
+
+        def source() -> tuple[tuple[int, ...], Iterable[NDArray[np.uint8]]]:
+            shape = _common_shape(self.shapes, size)
+            depth = channels or (3 if any(self._each(lambda path, _: has_colour(path), at_a_time=1)) else 1)
+            return (len(self), depth, *shape), self._decode(shape, depth)
+
+        request = repr((list(map(str, self.paths)), self.boxes, size, channels))
+        return cache.cached(request, repr(list(self._each(_state, at_a_time=4096, threads=1))), source)
+
+    def _decode(self, shape: Shape | None, channels: int | None) -> Iterator[NDArray[np.uint8]]:
+        at_a_time = max(1, _TASK_PIXELS // int(self.shapes.prod(axis=1).max(initial=64 * 64)))
+        for done, image in enumerate(self._each(partial(decode, shape=shape, channels=channels), at_a_time), 1):
+            if shape and (done % 500 == 0 or done == len(self)):
+                current().progress("reading images", done, len(self))
+            yield image
+
+    def _each(self, read: Callable[[Path, Box | None], T], at_a_time: int, threads: int = _THREADS) -> Iterator[T]:
+        """Read every file, in order. Once one fails, the rest are only tried, so that one error names them all."""
+        problems: dict[int, str] = {}
+
+        def task(start: int) -> list[T]:
+            results = []
+            for row in range(start, min(start + at_a_time, len(self))):
+                try:
+                    results.append(read(self.paths[row], self.box(row)))
+                except (OSError, ValueError, SyntaxError, EOFError) as error:  # Pillow's ways to call a file broken
+                    problems[row] = f"{self.paths[row]} ({getattr(error, 'strerror', None) or error})"
+            return results
+
+        for results in _ahead(task, range(0, len(self), at_a_time), threads):
+            if not problems:
+                yield from results
+        if problems:
+            raise InputError(
+                f"{len(problems):,} of {len(self):,} images cannot be read: "
+                f"{listing(problems[row] for row in sorted(problems))}. Replace them, or remove their rows."
+            )
+
+
+def _ahead(task: Callable[[int], T], items: Iterable[int], threads: int) -> Iterator[T]:
+    """Map in threads, running only a little ahead of whoever takes the results."""
+    pending: deque[Future[T]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            pending.append(pool.submit(task, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
+
+
+def _state(path: Path, _: Box | None) -> int:
+    status = path.stat()
+    return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+def _common_shape(shapes: NDArray[np.int64], size: Size) -> Shape:
+    if size is None and shapes.max() <= DEFAULT_SIDE and (shapes == shapes[0]).all():
+        return int(shapes[0, 0]), int(shapes[0, 1])
+    if size is None or isinstance(size, int):
+        side, aspect = size or DEFAULT_SIDE, np.quantile(shapes[:, 0] / shapes[:, 1], 0.5, method="lower")
+        return max(1, round(side * min(aspect, 1))), max(1, round(side / max(aspect, 1)))
+    return int(size[0]), int(size[1])

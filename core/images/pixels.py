@@ -1,0 +1,60 @@
+"""Resizing, cropping and writing decoded images."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+from cuvbench.core.images.decoding import Box, clip
+
+
+def resize(images: Tensor, size: Sequence[int]) -> Tensor:
+    """Resize …×C×H×W images, uint8 or float, to (height, width), with the anti-aliased filter that the cache uses."""
+    if images.shape[-2:] == tuple(size):
+        return images
+    batch = images.reshape(-1, *images.shape[-3:])
+    if batch.dtype == torch.uint8 and batch.device.type != "cpu":  # only the CPU resizes bytes
+        return resize(images.float(), size).round().to(torch.uint8)
+    return interpolate(batch, tuple(size), mode="bilinear", antialias=True).reshape(*images.shape[:-2], *size)
+
+
+def with_channels(images: Tensor, channels: int) -> Tensor:
+    """Turn …×C×H×W images grey (1) or RGB (3)."""
+    if images.shape[-3] == channels:
+        return images
+    if channels == 3:
+        return images.repeat_interleave(3, dim=-3)
+    red, green, blue = images.split(1, dim=-3)
+    grey = 0.299 * red + 0.587 * green + 0.114 * blue
+    return grey if images.is_floating_point() else grey.round().to(images.dtype)
+
+
+def crop(image: Tensor, box: Box | None) -> Tensor:
+    """A view of the part of an image that lies in `box`; of all of it, with no box."""
+    left, top, right, bottom = clip(box, (image.shape[-2], image.shape[-1]))
+    return image[..., top:bottom, left:right]
+
+
+def paste(original: Tensor, edited_crop: Tensor, box: Box | None) -> Tensor:
+    """A copy of `original` with `edited_crop` in the place of its box."""
+    pasted = with_channels(original, max(len(original), len(edited_crop))).clone()
+    place = crop(pasted, box)
+    place.copy_(resize(edited_crop, place.shape[-2:]))
+    return pasted
+
+
+def to_picture(image: Tensor) -> Image.Image:
+    """A uint8 C×H×W image as Pillow's."""
+    return Image.fromarray(image.permute(1, 2, 0).squeeze(2).numpy(force=True))
+
+
+def write_png(image: Tensor, path: Path) -> None:
+    to_picture(image).save(path, format="PNG", compress_level=3)
+
+
+def write_strip(images: Tensor, path: Path) -> None:
+    """Write N×C×H×W images side by side, with no gaps, as one PNG."""
+    write_png(torch.cat(images.unbind(), dim=-1), path)
