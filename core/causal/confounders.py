@@ -8,7 +8,7 @@ from cuvbench.core.causal.independence import moments
 from cuvbench.core.causal.mechanisms import Array
 from cuvbench.core.causal.noise import Density, latent_grid
 
-_UNIFORM_SD = 12**-0.5
+UNIFORM_SD = 12**-0.5
 _STRONGEST = 0.98  # standardised loading
 _KNOTS = np.linspace(-6, 6, 97)  # of a noise's log-density, in standard deviations of the residual
 _FARTHEST = 4.0  # residuals are cut here, so that the noise stays within the knots
@@ -35,13 +35,18 @@ def fit_confounders(
             tilts += [np.array([[1.4], [1 / 1.4]]), np.array([[1 / 1.4], [1.4]])]
         starts = [(loadings * tilt).clip(-0.95, 0.95) for tilt in tilts]
         _, loadings, logs = min((likelihood.maximise(start) for start in starts), key=lambda fit: fit[0])
-    largest = loadings[np.abs(loadings).argmax(axis=0), np.arange(loadings.shape[1])]
-    loadings = loadings * np.where(largest < 0, -1, 1) * scales[:, None] / _UNIFORM_SD
+    loadings = loadings * scales[:, None] / UNIFORM_SD
+    loadings *= orientation(loadings)
     centres = means - loadings.sum(axis=1) / 2
     return loadings, [
         Density(low=centre + scale * _KNOTS[0], high=centre + scale * _KNOTS[-1], logs=row.round(3).tolist())
         for centre, scale, row in zip(centres, scales, logs, strict=True)
     ]
+
+
+def orientation(loadings: Array) -> Array:
+    """The sign for each latent that makes its largest loading positive."""
+    return np.where(loadings.max(axis=0) >= -loadings.min(axis=0), 1.0, -1.0)
 
 
 def _place(free: Array, reaches: NDArray[np.bool_]) -> Array:
@@ -73,7 +78,7 @@ class _Likelihood:
         self.reaches, self.shares = reaches, shares
         self.spacing = _KNOTS[1] - _KNOTS[0]
         self.positions = (residuals.T - _KNOTS[0]) / self.spacing  # effects × N, in knots
-        self.grid = (latent_grid(reaches.shape[1], 16) - 0.5) / _UNIFORM_SD / self.spacing
+        self.grid = (latent_grid(reaches.shape[1], 16) - 0.5) / UNIFORM_SD / self.spacing
 
     def maximise(self, loadings: Array) -> tuple[float, Array, Array]:
         """Return the lowest loss near `loadings`, with its loadings and log-densities."""

@@ -17,6 +17,13 @@ class Density(BaseModel):
     high: float
     logs: list[float]
 
+    @classmethod
+    def of(cls, sample: Array) -> "Density":
+        """A histogram, with nearly empty bins on either side."""
+        counts, edges = np.histogram(sample, 40)
+        half = (edges[1] - edges[0]) / 2
+        return cls(low=edges[0] - half, high=edges[-1] + half, logs=np.log(np.pad(counts, 1) + 0.1).round(3).tolist())
+
     def log(self, x: Array) -> Array:
         return np.interp(x, np.linspace(self.low, self.high, len(self.logs)), self.logs)
 
