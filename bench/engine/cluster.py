@@ -131,6 +131,8 @@ class Cluster:
             with self._outside_any_job():
                 submitted = executor.submit_array(jobs)
         except self._submitit.core.utils.FailedJobError as error:
+            for path in executor.folder.glob("[0-9a-f]" * 32 + ".pkl"):  # packed, and never sent
+                path.unlink()
             raise InputError(f"Slurm refused the jobs: {str(error).strip()}\nCheck --slurm and [slurm].") from error
         for node, job in zip(nodes, submitted, strict=True):
             self._tray.enter(node.name, job.job_id)

@@ -3,7 +3,10 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from io import BytesIO
 from pickle import PicklingError
+from typing import Any
 
 import cloudpickle
 
@@ -11,6 +14,8 @@ from cuvbench.bench.engine.hashing import Description
 from cuvbench.bench.engine.sources import Sources
 from cuvbench.bench.engine.step import Step
 from cuvbench.core.errors import InputError
+
+_CACHED = type(lru_cache(len))
 
 
 @dataclass(frozen=True)
@@ -69,9 +74,23 @@ class Graph:
                 names[step] = self._names[step]
                 waiting += self._inputs[step]
         try:
-            return cloudpickle.dumps((node.step, names))
+            _Packer(packed := BytesIO()).dump((node.step, names))
+            return packed.getvalue()
         except (TypeError, PicklingError) as error:
             raise _unsendable(node.step, error) from error
+
+
+class _Packer(cloudpickle.Pickler):
+    """Also carries the `functools.cache` functions of a script, which a worker cannot import."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, _CACHED) and value.__module__ == "__main__":
+            return _cache_again, (value.__wrapped__, value.cache_parameters())
+        return super().reducer_override(value)
+
+
+def _cache_again(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+    return lru_cache(**parameters)(function)
 
 
 def _unsendable(step: Step, error: Exception) -> InputError:

@@ -73,8 +73,10 @@ class Description:
                 return self._describe(value.func)
         if isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
             return self._record(value)
-        if hasattr(value, "__array__") and hasattr(value, "dtype") and hasattr(value, "tolist"):
-            return (str(value.dtype), sha256(repr(value.tolist()).encode()).hexdigest())
+        if hasattr(value, "cache_parameters"):  # made by `functools.cache`
+            return self._describe(value.__wrapped__)
+        if type(value).__module__ == "torch" and hasattr(value, "numpy"):  # a tensor's pickle holds its address
+            value = value.numpy(force=True)
         return (self._code(type(value)), sha256(cloudpickle.dumps(value)).hexdigest())
 
     def _record(self, record: Any) -> Any:

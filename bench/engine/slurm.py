@@ -20,9 +20,9 @@ class Slurm(Options):
     memory: str = "8G"
     time: int = Field(240, ge=5)
     """In minutes, or as Slurm writes it: `"4:00:00"`, `"1-12"`."""
-    setup: list[str] = []
+    setup: list[str] = Field(default_factory=list)
     """Shell lines that run before each job, such as `module load cuda`."""
-    parameters: dict[str, str | int | bool] = {}
+    parameters: dict[str, str | int | bool] = Field(default_factory=dict)
     """Further `sbatch` options by their long names, such as `qos` or `constraint`."""
 
     @field_validator("memory", mode="before")
