@@ -14,15 +14,12 @@ from cuvbench.core.folders import replacing
 TEMPLATES = Path(__file__).with_name("templates")
 
 _LATEX = str.maketrans(
-    {
-        **{sign: f"\\{sign}" for sign in "&%$#_{}"},
-        **{sign: f"{{{sign}}}" for sign in "[]*"},  # after `\\`, these would be read as its arguments
-        **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-        **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "–": "--", "·": r"$\cdot$"},
-        **{"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "≤": r"$\le$", "≥": r"$\ge$", "†": r"$\dagger$"},
-        **{"↑": r"$\uparrow$", "↓": r"$\downarrow$", "→": r"$\rightarrow$"},
-        **{"▲": r"$\bigtriangleup$", "▼": r"$\bigtriangledown$"},
-    }
+    {sign: f"\\{sign}" for sign in "&%$#_{}"}
+    | {sign: f"{{{sign}}}" for sign in "[]*"}  # after `\\`, these would be read as its arguments
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "–": "--"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "≈": r"$\approx$", "†": r"$\dagger$"}
+    | {"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "≤": r"$\le$", "▲": r"$\bigtriangleup$"}
+    | {"↑": r"$\uparrow$", "↓": r"$\downarrow$", "→": r"$\rightarrow$", "▼": r"$\bigtriangledown$"}
 )
 
 
@@ -59,6 +56,7 @@ _HTML = Environment(
     keep_trailing_newline=True,
 )
 _HTML.filters["embed"] = embed
+_HTML.tests["a"] = lambda value, kind: type(value).__name__ == kind
 _LANGUAGES = {".html": _HTML, ".md": _escaping(escape_markdown), ".tex": _escaping(escape_latex)}
 
 

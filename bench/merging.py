@@ -1,0 +1,87 @@
+"""Pooling runs: only what was measured on the same data, on the same terms and with the same options."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from cuvbench.core.errors import InputError, listing
+from cuvbench.core.results import Benchmark, Outcome, RunRecord
+
+
+def merge(records: Sequence[RunRecord]) -> list[Benchmark]:
+    """Return one benchmark for each data set, with the outcomes of every run that measured it."""
+    parts: dict[str, list[Benchmark]] = {}
+    named: dict[str, Benchmark] = {}
+    for benchmark in (benchmark for record in records for benchmark in record.benchmarks):
+        _check_same_data(named.setdefault(benchmark.dataset, benchmark), benchmark)
+        parts.setdefault(benchmark.fingerprint, []).append(benchmark)
+    return [_pool(benchmarks) for benchmarks in parts.values()]
+
+
+def _check_same_data(first: Benchmark, second: Benchmark) -> None:
+    if first.fingerprint != second.fingerprint:
+        stated = {"label", "sensitive", "judge", "sizes"}
+        cause = _contrast(first.model_dump(include=stated), second.model_dump(include=stated))
+        raise InputError(
+            f"The runs measured different data under the name {first.dataset} "
+            f"({cause or 'its images, its options or its judge differ'}), so they cannot be ranked together. "
+            "Report them separately, or run them again with the same data, label and sensitive attribute."
+        )
+
+
+def _pool(benchmarks: list[Benchmark]) -> Benchmark:
+    trained = [part for part in benchmarks if any(outcome.kind == "classifier" for outcome in part.outcomes)]
+    for part in trained[1:]:
+        if cause := _contrast(trained[0].terms, part.terms):
+            raise InputError(
+                f"The runs trained classifiers on {part.dataset} on unequal terms ({cause}), so they cannot be "
+                "ranked together. Report them separately, or run one again on the other's terms."
+            )
+    outcomes, renamed = _tell_variants_apart([outcome for part in benchmarks for outcome in part.outcomes])
+    outcomes, repeated = _once_each(outcomes)
+    notes = [note for part in benchmarks for note in part.notes] + renamed + repeated
+    pooled = {
+        "outcomes": outcomes,
+        "notes": list(dict.fromkeys(notes)),
+        "terms": (trained or benchmarks)[0].terms,
+        "judge_error": max(part.judge_error for part in benchmarks),
+    }
+    return next((part for part in benchmarks if part.swept), benchmarks[0]).model_copy(update=pooled)
+
+
+def _tell_variants_apart(outcomes: list[Outcome]) -> tuple[list[Outcome], list[str]]:
+    """The first options seen keep a method's name. Others get a row of their own, named for what differs."""
+    first: dict[tuple[str, str], dict[str, Any]] = {}
+    named, notes = [], []
+    for outcome in outcomes:
+        options = getattr(outcome, "options", {})
+        if changed := _differing(first.setdefault((outcome.kind, outcome.method), options), options):
+            variant = f"{outcome.method}[{', '.join(f'{key}={options.get(key)}' for key in changed)}]"
+            notes.append(f"The runs gave {outcome.method} different options, so {variant} is shown apart from it.")
+            outcome = outcome.model_copy(update={"method": variant})
+        named.append(outcome)
+    return named, notes
+
+
+def _once_each(outcomes: list[Outcome]) -> tuple[list[Outcome], list[str]]:
+    """A seed run twice is no new evidence: keep the first that finished."""
+    kept: dict[tuple[str, str, int], Outcome] = {}
+    disagree = []
+    for outcome in outcomes:
+        key = (outcome.kind, outcome.method, outcome.seed)
+        earlier = kept.setdefault(key, outcome)
+        if outcome.status == "done" and earlier.status != "done":
+            kept[key] = outcome
+        elif outcome.status == "done" and earlier.metrics != outcome.metrics:
+            disagree.append(outcome.method)
+    note = f"Some seeds of {listing(dict.fromkeys(disagree))} were run twice, with different results. The first counts."
+    return list(kept.values()), [note] if disagree else []
+
+
+def _differing(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
+    return [key for key in sorted({*first, *second}) if first.get(key) != second.get(key)]
+
+
+def _contrast(first: Mapping[str, Any], second: Mapping[str, Any]) -> str:
+    return "; ".join(
+        f"{key} is {first.get(key)} in one and {second.get(key)} in another" for key in _differing(first, second)
+    )

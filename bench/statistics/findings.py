@@ -1,0 +1,163 @@
+"""What a leaderboard shows, in plain sentences. No sentence claims more than a test did."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from cuvbench.core.leaderboard import Board, Standings
+from cuvbench.core.metric_names import CONSISTENCY, describe
+
+HEADLINE = {CONSISTENCY: "flips", "eo": "EO", "accuracy": "accuracy"}
+_PHRASES = {
+    "better": "is better than {} on",
+    "worse": "is worse than {} on",
+    "different": "differs from {} on",
+    "not distinguished": "is not distinguished from {} on",
+    "within the judge's error": "differs from {} by less than the judge's error on",
+    "untested": "shares too few seeds with {} for a test of",
+}
+
+
+def find(board: Board) -> list[str]:
+    classifiers = board.classifiers
+    sentences = [
+        *_choice(classifiers),
+        *_duel(classifiers),
+        *_tally(classifiers),
+        *_nothing_to_remove(classifiers),
+        *_generators(board.generators),
+        *_set_aside([board]),
+    ]
+    if len(board.seeds) == 1:
+        sentences.append("One seed cannot show that a difference is real: run at least three.")
+    return sentences or ["No method gave a result to compare."]
+
+
+def find_along(option: str, boards: list[Board]) -> list[str]:
+    """The two ends of a series, the far one first."""
+    sentences = [
+        f"At {option} = {board.benchmark.swept[option]}: {' '.join(found)}"
+        for board in (boards[-1], boards[0])
+        for found in (_choice(board.classifiers) or _generators(board.generators), _duel(board.classifiers))
+        if found
+    ]
+    return [*sentences, *_set_aside(boards)] or ["No method gave a result to compare."]
+
+
+def _choice(standings: Standings) -> list[str]:
+    chosen, reference = standings.chosen, standings.reference
+    if reference is None:
+        return []
+    if chosen and chosen != reference:
+        return _contrast(standings, (chosen, reference), HEADLINE, f"{chosen}, chosen on validation data,")
+    scores = standings[reference].metrics
+    shown = _join(f"{word} {_show(name, scores[name].mean)}" for name, word in HEADLINE.items() if name in scores)
+    if chosen and standings.comparisons:
+        return [f"Validation data prefers no method to {reference}, which scores {shown}."]
+    return [f"{reference} scores {shown}."] if shown else []
+
+
+def _duel(standings: Standings) -> list[str]:
+    if not standings.duel or standings.reference in standings.duel:
+        return []
+    first, second = standings.duel
+    subject = f"Of validation's choices with and without a generator, {first}"
+    return [" ".join(_contrast(standings, (first, second), HEADLINE, subject))]
+
+
+def _tally(standings: Standings) -> list[str]:
+    """How the whole field fares against the reference, unless the main finding has said it all."""
+    field = [tests for (_, other), tests in standings.comparisons.items() if other == standings.reference]
+    if len(field) <= (standings.chosen not in (None, standings.reference)):
+        return []
+    if all(test.verdict == "untested" for tests in field for test in tests.values()):
+        return []
+    counts = []
+    for verdict in ("better", "worse"):
+        found = {
+            word: sum(name in tests and tests[name].verdict == verdict for tests in field)
+            for name, word in HEADLINE.items()
+        }
+        if places := _join(f"{count} on {word}" for word, count in found.items() if count):
+            counts.append(f"{verdict}, {places}")
+    opening = f"Of {len(field)} method{'s' * (len(field) > 1)} tested against {standings.reference}"
+    if not counts:
+        return [f"{opening}, none is distinguished from it on {_join(HEADLINE.values(), 'or')}."]
+    return [f"{opening}: {'; '.join(counts)}."]
+
+
+def _nothing_to_remove(standings: Standings) -> list[str]:
+    scores = standings[standings.reference].metrics if standings.reference else {}
+    if not {"eo", "low/eo", "noise_floor/eo"} <= scores.keys() or scores["low/eo"].mean > 0:
+        return []
+    gap, floor = (_show("eo", scores[name].mean) for name in ("eo", "noise_floor/eo"))
+    return [
+        f"This test set cannot tell {standings.reference}'s EO of {gap} from zero: "
+        f"a fair model would score about {floor} from sampling noise alone."
+    ]
+
+
+def _generators(standings: Standings) -> list[str]:
+    if not standings.reference or not standings.leading:
+        return []
+    subjects = {name: describe(name).subject or describe(name).title for name in standings.leading}
+    opening = f"In {describe(standings.leading[0]).title.lower()},"
+    if not standings.comparisons:
+        scores = standings[standings.reference].metrics
+        shown = _join(
+            f"{_show(name, scores[name].mean)} on {word}" for name, word in subjects.items() if name in scores
+        )
+        return [f"{opening} {standings.reference} scores {shown}."] if shown else []
+    if len(standings.comparisons) <= 3:
+        contrasts = (_contrast(standings, pair, subjects, f"{opening} {pair[0]}") for pair in standings.comparisons)
+        return [" ".join(sentences) for sentences in contrasts if sentences]
+    fates = defaultdict(list)
+    for (method, _), tests in standings.comparisons.items():
+        verdicts = {tests[name].verdict for name in subjects if name in tests}
+        for verdict in sorted(verdicts & {"better", "worse", "different"} or verdicts):
+            fates[verdict].append(method)
+    return [
+        f"{opening} {_join(fates[verdict])} {_plural(phrase, len(fates[verdict])).format(standings.reference)} "
+        f"{'at least one' if verdict in ('better', 'worse', 'different') else 'any'} attribute."
+        for verdict, phrase in _PHRASES.items()
+        if verdict in fates
+    ]
+
+
+def _contrast(standings: Standings, pair: tuple[str, str], metrics: dict[str, str], subject: str) -> list[str]:
+    """One sentence for each verdict that the pair has on `metrics`, with both means."""
+    tests = standings.comparisons.get(pair, {})
+    places = defaultdict(list)
+    for name in (name for name in metrics if name in tests):
+        first, second = (_show(name, standings[method].metrics[name].mean) for method in pair)
+        needed = f"; about {seeds} seeds would tell" if (seeds := tests[name].seeds_needed) else ""
+        places[tests[name].verdict].append(f"{metrics[name]} ({first} against {second}{needed})")
+    clauses = [f"{phrase.format(pair[1])} {_join(places[key])}." for key, phrase in _PHRASES.items() if key in places]
+    return [f"{'It' if at else subject} {clause}" for at, clause in enumerate(clauses)]
+
+
+def _set_aside(boards: list[Board]) -> list[str]:
+    outcomes = [outcome for board in boards for outcome in board.benchmark.outcomes]
+    entries = [entry for board in boards for entry in board.classifiers.entries + board.generators.entries]
+    methods = {
+        "Failed on at least one seed": [outcome.method for outcome in outcomes if outcome.status == "failed"],
+        "Flagged, and so not ranked": [entry.method for entry in entries if entry.standing == "flagged"],
+        "Not applicable": [entry.method for entry in entries if entry.standing == "not applicable"],
+    }
+    where = " (on some of the data sets or all)" if len(boards) > 1 else ""
+    parts = [f"{fate}{where}: {_join(dict.fromkeys(names))}." for fate, names in methods.items() if names]
+    return [" ".join(parts)] if parts else []
+
+
+def _show(metric: str, value: float) -> str:
+    flips = 1 - value
+    return f"{flips:.{2 if flips < 0.01 else 1}%}" if metric == CONSISTENCY else describe(metric).show(value)
+
+
+def _plural(phrase: str, count: int) -> str:
+    verb, rest = phrase.split(" ", 1)
+    return phrase if count == 1 else f"{'are' if verb == 'is' else verb.removesuffix('s')} {rest}"
+
+
+def _join(items: Iterable[str], word: str = "and") -> str:
+    names = list(items)
+    return f"{', '.join(names[:-1])} {word} {names[-1]}" if len(names) > 1 else "".join(names)

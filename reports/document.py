@@ -1,0 +1,147 @@
+"""The blocks that a report is made of. Each is plain data, which HTML, Markdown, LaTeX and the terminal all draw."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Kind = TypeVar("Kind")
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str = "–"
+    detail: str = ""
+    """Smaller, beneath or after the text."""
+    value: float | None = None
+    """What it is sorted by."""
+    tone: str = ""
+    """`good`, `bad` or `open`."""
+    mark: str = ""
+    """Says what the tone says, without colour."""
+
+    @property
+    def line(self) -> str:
+        return " ".join(filter(None, (self.mark, self.text, self.detail)))
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    detail: str = ""
+    best: str | None = None
+    text: bool = False
+
+    @property
+    def heading(self) -> str:
+        return self.title + {"high": "\N{NO-BREAK SPACE}↑", "low": "\N{NO-BREAK SPACE}↓"}.get(self.best or "", "")
+
+
+@dataclass(frozen=True)
+class Row:
+    title: Cell
+    cells: list[Cell]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table. `name` is that of its file."""
+
+    name: str
+    title: str
+    columns: list[Column]
+    rows: list[Row]
+    footer: list[Row] = field(default_factory=list)
+    """Rows that give the scale, and are not sorted with the others."""
+    note: str = ""
+    corner: str = "Method"
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A figure that is drawn only when its file is out of date."""
+
+    name: str
+    caption: str
+    draw: "partial[Figure]"
+
+
+@dataclass(frozen=True)
+class Panels:
+    plots: list[Plot]
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Strip:
+    """Images side by side, as one PNG."""
+
+    title: str
+    png: bytes
+    captions: list[str]
+
+
+@dataclass(frozen=True)
+class Gallery:
+    strips: list[Strip]
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Notes:
+    lines: list[str]
+
+
+@dataclass(frozen=True)
+class Facts:
+    pairs: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Finding:
+    sentences: list[str]
+    tone: str = ""
+
+
+@dataclass(frozen=True)
+class Listing:
+    text: str
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: list["Block"]
+    folded: bool = False
+    """Whether a page shows its title alone until it is asked for."""
+
+
+Block = Section | Grid | Panels | Gallery | Notes | Facts | Finding | Listing
+
+
+def section(title: str, *blocks: Block | None, folded: bool = False) -> Section | None:
+    """A section of the blocks that have something to show, or None if none has."""
+    return Section(title, shown, folded) if (shown := filled(blocks)) else None
+
+
+def filled(blocks: Iterable[Block | None]) -> list[Block]:
+    def has_content(block: Block) -> bool:
+        match block:
+            case Grid(columns=columns, rows=rows):
+                return bool(columns and rows)
+            case Panels(content) | Gallery(content) | Notes(content) | Facts(content) | Listing(content):
+                return bool(content)
+        return True
+
+    return [block for block in blocks if block and has_content(block)]
+
+
+def find_all(blocks: Iterable[Block], kind: type[Kind]) -> Iterator[Kind]:
+    for block in blocks:
+        if isinstance(block, kind):
+            yield block
+        elif isinstance(block, Section):
+            yield from find_all(block.blocks, kind)

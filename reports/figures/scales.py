@@ -1,0 +1,46 @@
+"""How a metric is laid along an axis."""
+
+from math import floor, log10
+from typing import Literal
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+
+from cuvbench.core.leaderboard import Summary
+from cuvbench.core.metric_names import CONSISTENCY, describe
+
+_WIDE = 30
+"""Values that span this ratio get a logarithmic axis."""
+
+
+def plotted(metric: str, summary: Summary) -> Summary:
+    """Consistency is drawn as flips, whose small values a logarithmic axis can spread out."""
+    if metric != CONSISTENCY:
+        return summary
+    return Summary({seed: 1 - value for seed, value in summary.values.items()}, 1 - summary.mean, summary.margin)
+
+
+def plotted_title(metric: str, *, bare: bool = False) -> str:
+    if metric == CONSISTENCY:
+        return "flips" if bare else "Flips (1 − consistency) ↓"
+    described = describe(metric)
+    return described.label if bare else described.label + {"high": " ↑", "low": " ↓"}.get(described.best or "", "")
+
+
+def scale_axis(axes: Axes, which: Literal["x", "y"], values: list[float], *, from_zero: bool = False) -> None:
+    """Fit the axis to `values`. Intervals that reach further are cut off."""
+    low, high = min(values), max(values)
+    least = min((value for value in values if value > 0), default=high)
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    if low >= 0 and high > _WIDE * least:
+        decade = 10.0 ** floor(log10(max(least, high * 1e-6)))
+        # Linear below the first decade, so that zero has a place.
+        getattr(axes, f"set_{which}scale")("symlog", linthresh=decade, linscale=0.3)
+        limits = (decade if low >= decade else 0, high * 1.5)
+    else:
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        pad = 0.08 * (high - low or abs(high) or 1)
+        limits = (0 if from_zero or 0 <= low < pad else low - pad, high + pad)
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.4g}".replace("e-0", "e-")))
+    axis.set_minor_locator(NullLocator())
+    axes.set(**{f"{which}lim": limits})

@@ -1,0 +1,1 @@
+"""What a leaderboard's report says, as blocks of `reports.document`."""

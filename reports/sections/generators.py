@@ -1,0 +1,126 @@
+"""The generators of one data set."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from cuvbench.core.leaderboard import ORACLE, Board, Standings
+from cuvbench.core.metric_names import Metric, describe
+from cuvbench.reports.cells import LEVEL, difference_grid, mean_cell, score_grid
+from cuvbench.reports.document import Cell, Column, Facts, Grid, Notes, Panels, Plot, Row, Section, Strip, section
+from cuvbench.reports.figures.graphs import graph_plot
+from cuvbench.reports.figures.scores import seed_plot
+from cuvbench.reports.figures.sweeps import sweep_plot
+
+MOST_PLOTS = 4
+WEIGHT = Metric("Weight")
+
+
+def generator_section(board: Board) -> Section | None:
+    standings = board.generators
+    if not standings.entries:
+        return None
+    tables = _families(standings.compared)
+    breakdowns = _families([name for name in standings.metrics if name not in standings.compared])
+    differences = [
+        section(title, difference_grid(f"differences-{key}", f"{title}: differences", standings, names))
+        for key, (title, names) in tables.items()
+    ]
+    others = [
+        section(title, score_grid(f"generators-{key}", title, standings, names), folded=True)
+        for key, (title, names) in tables.items()
+        if names != standings.leading
+    ]
+    by_group = [
+        section(title, score_grid(f"generators-{key}-by-group", title, standings, names))
+        for key, (title, names) in breakdowns.items()
+    ]
+    return section(
+        "Generators",
+        leading_grid(standings),
+        Notes([remark for entry in standings.entries + board.probes.entries for remark in entry.remarks]),
+        _probe_facts(board.probes),
+        *others,
+        section("By group and by direction of the edit", *by_group, folded=True),
+        section(f"Differences from {standings.reference}", *differences, folded=True),
+        section("One image, with each attribute swept", _sweep_panels(standings)),
+        section("Each seed", _seed_panels(standings)),
+        section("Causal graph", *_graphs(board)),
+    )
+
+
+def leading_grid(standings: Standings) -> Grid:
+    title = describe(standings.leading[0]).title if standings.leading else "Generators"
+    return score_grid("generators", title, standings, standings.leading, main=True)
+
+
+def _families(names: Sequence[str]) -> dict[str, tuple[str, list[str]]]:
+    """A title and the metrics for each table: one a family, and one for all that concern no single attribute."""
+    tables: dict[str, tuple[str, list[str]]] = {}
+    for name in names:
+        metric = describe(name)
+        key, title = (metric.family, metric.title) if metric.subject else ("overall", "Overall quality")
+        tables.setdefault(key, (title, []))[1].append(name)
+    return tables
+
+
+def _probe_facts(probes: Standings) -> Facts:
+    return Facts(
+        {
+            f"The probe's own {describe(name).label.replace('Accuracy', 'accuracy')}": describe(name).show(summary.mean)
+            for entry in probes.entries
+            for name, summary in entry.metrics.items()
+        }
+    )
+
+
+def _sweep_panels(standings: Standings) -> Panels:
+    strips = defaultdict(list)
+    for entry in sorted(standings.entries, key=lambda entry: entry.method == ORACLE):
+        for row in entry.pictures("sweeps") if entry.method != "identity" else []:
+            title = "true" if entry.method == ORACLE else entry.method
+            strips[row.title].append(Strip(title, Path(row.file).read_bytes(), row.captions))
+    return Panels([Plot(f"sweep-{a}", f"do({a})", partial(sweep_plot, f"do({a})", rows)) for a, rows in strips.items()])
+
+
+def _seed_panels(standings: Standings) -> Panels:
+    plots = [
+        Plot(f"seeds-{name}", f"{describe(name).label} of each seed", partial(seed_plot, standings, name))
+        for name in standings.leading[:MOST_PLOTS]
+        if any(name in entry.metrics for entry in standings.entries)
+    ]
+    return Panels(plots, f"A dot is a seed, and the bar is their mean with its {LEVEL} interval.")
+
+
+def _graphs(board: Board) -> tuple[Panels, Grid, Notes]:
+    truth = board.benchmark.true_graph
+    entries = [entry for entry in board.generators.entries if entry.standing != "bound"]
+    firsts = [first for entry in entries if (first := next((one for one in entry.outcomes if one.graph), None))]
+    models = {
+        f"graph-{first.method}": (f"{first.method}, seed {first.seed}", first.graph)
+        for first in firsts[: MOST_PLOTS - 1]
+    }
+    if truth and models:
+        models = {"graph": ("True graph", truth)} | models
+    plots = [Plot(name, title, partial(graph_plot, title, model)) for name, (title, model) in models.items() if model]
+
+    true_weights = {(edge.cause, edge.effect): edge.weight for edge in truth.edges} if truth else {}
+    edges = list(dict.fromkeys([*true_weights, *(edge for entry in entries for edge in entry.weights)]))
+    rows = []
+    for entry in (board.generators[first.method] for first in firsts):
+        found = Cell(f"{entry.true_graphs} of {len(entry.outcomes)}", value=entry.true_graphs)
+        rows.append(
+            Row(Cell(entry.method), [mean_cell(entry.weights.get(e), WEIGHT) for e in edges] + [found] * bool(truth))
+        )
+    true_cells = [Cell(WEIGHT.show(true_weights[edge])) if edge in true_weights else Cell() for edge in edges]
+    grid = Grid(
+        "graph",
+        "Weights of the causal graph",
+        [Column(f"{cause} → {effect}") for cause, effect in edges] + [Column("True structure", "seeds")] * bool(truth),
+        rows,
+        [Row(Cell("true"), [*true_cells, Cell("")])] if truth else [],
+        f"Mean ± {LEVEL} t-interval over the seeds that found the edge, in the attributes' own units.",
+    )
+    notes = [f"{first.method}: {note}" for first in firsts if first.graph for note in first.graph.notes]
+    return Panels(plots, "A dashed node is unobserved."), grid, Notes(notes)

@@ -1,0 +1,106 @@
+"""Made-up runs, with every kind of thing that a real one holds."""
+
+import json
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from cuvbench.bench.runs import save_run
+from cuvbench.core.causal import CausalModel, Edge
+from cuvbench.core.results import Benchmark, Outcome, PictureRow, RunRecord
+
+# accuracy, gap, flips
+CLASSIFIERS = {"baseline": (0.75, 0.5, 0.47), "reweight": (0.874, 0.04, 0.047), "pair+cuvgan": (0.885, 0.02, 0.006)}
+GENERATORS = {"cuvgan": 5e-5, "msp": 4e-3, "oracle": 1e-6, "identity": 0.06}
+
+
+class Runs:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def graph(self, shift=0.0):
+        edges = [("race", "color", 0.4), ("race", "eyes", 0.2), ("smiling", "eyes", 0.3)]
+        return CausalModel(
+            attributes=["smiling", "color", "eyes"],
+            latents=["race"],
+            edges=[Edge(cause=cause, effect=effect, weight=weight + shift) for cause, effect, weight in edges],
+        )
+
+    def strip(self, title):
+        return PictureRow(title=title, file="pictures/strip.png", captions=[f"{at / 5:g}" for at in range(6)])
+
+    def classifier(self, method, seed, accuracy, gap, flips, groups=("dark", "light"), **fields):
+        noise = np.random.default_rng([seed, zlib.crc32(method.encode())]).normal(size=4)
+        accuracy, gap, flips = accuracy + 0.003 * noise[0], gap * (1 + 0.05 * noise[1]), flips * (1 + 0.05 * noise[2])
+        metrics = {"accuracy": accuracy, "worst_group_accuracy": accuracy - gap / 2, "cf_consistency": 1 - flips}
+        for name in ("dp", "eo", "equalized_odds"):
+            metrics |= {
+                name: gap,
+                f"noise_floor/{name}": 0.008,
+                f"low/{name}": max(gap - 0.03, 0),
+                f"high/{name}": gap + 0.03,
+            }
+        for group, sign in zip(groups, (-1, 1), strict=True):
+            metrics |= {
+                f"count/{group}": 5000,
+                f"accuracy/{group}": accuracy,
+                f"selection_rate/{group}": 0.5 + sign * gap / 2,
+            }
+        metrics |= {"validation/score": accuracy + 0.002 * noise[3], "validation/cf_consistency": 1 - flips}
+        fields = {"generator": method.partition("+")[2] or None, "seconds": 4 + seed} | fields
+        pictures = {"flips": [self.strip("")]} if seed == 0 else {}
+        return Outcome(kind="classifier", method=method, seed=seed, metrics=metrics, pictures=pictures, **fields)
+
+    def generator(self, method, seed, error, attributes=("color",)):
+        noise = np.random.default_rng([seed, zlib.crc32(method.encode())])
+        names = [f"{family}/{name}" for family in ("attribute_mse", "pixel_mse") for name in attributes]
+        return Outcome(
+            kind="generator",
+            method=method,
+            seed=seed,
+            metrics={
+                name: error * noise.uniform(0.9, 1.1) for name in (*names, "realism", "side_effects/color/in dark")
+            },
+            seconds=70,
+            graph=self.graph(noise.normal(0, 0.01)) if method == "cuvgan" else None,
+            pictures={"sweeps": [self.strip(name) for name in attributes]} if seed == 0 else {},
+        )
+
+    def benchmark(self, classifiers=CLASSIFIERS, generators=GENERATORS, seeds=range(3), more=(), **fields):
+        outcomes = [self.classifier(name, seed, *scores) for name, scores in classifiers.items() for seed in seeds]
+        outcomes += [self.generator(name, seed, error) for name, error in generators.items() for seed in seeds]
+        outcomes += [Outcome(kind="probe", method="probe", seed=0, metrics={"mse/color": 9e-7})] * bool(generators)
+        usual = {
+            "dataset": "faces-biased",
+            "family": "faces-biased",
+            "fingerprint": "abc",
+            "label": "smiling>0.5",
+            "sensitive": "color>0.5",
+            "groups": ["dark", "light"],
+            "sizes": {"train": 7000, "validation": 1000, "test": 10000},
+            "terms": {"backbone": "small-cnn", "updates": 900},
+            "judge": "oracle",
+            "true_graph": self.graph(),
+        }
+        return Benchmark(outcomes=[*outcomes, *more], **usual | fields)
+
+    def save(self, *benchmarks, name="demo", **fields):
+        folder = self.folder / name
+        (folder / "pictures").mkdir(parents=True, exist_ok=True)
+        Image.linear_gradient("L").resize((6 * 32, 32)).save(folder / "pictures/strip.png")
+        (folder / "spec.toml").write_text('dataset = "faces-biased"\nseeds = 3\n')
+        (folder / "environment.json").write_text(json.dumps({"torch": "2.14", "device": "cpu", "cores": 2}))
+        save_run(RunRecord(name=name, benchmarks=list(benchmarks), **fields), folder)
+        return folder
+
+
+@pytest.fixture
+def runs(tmp_path):
+    return Runs(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def shared_runs(tmp_path_factory):
+    return Runs(tmp_path_factory.mktemp("runs"))
