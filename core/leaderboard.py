@@ -54,6 +54,8 @@ class Entry:
     metrics: dict[str, Summary]
     seconds: float | None
     """The mean time to train it once."""
+    generator_seconds: float | None
+    """The same for the generator whose images a classifier trained on."""
     remarks: list[str]
     """What failed, was flagged or is undefined, and on which seeds."""
     weights: dict[tuple[str, str], Summary]
@@ -99,6 +101,10 @@ class Standings:
     def leading(self) -> list[str]:
         """The metrics of the most telling family that was measured."""
         return [name for name in self.compared if describe(name).family == describe(self.compared[0]).family]
+
+    def measured(self, metric: str) -> list[Entry]:
+        """The entries whose value on a metric can be trusted."""
+        return [entry for entry in self.entries if metric in entry.metrics and entry.standing != "flagged"]
 
     def against_reference(self, method: str) -> dict[str, Comparison]:
         return self.comparisons.get((method, self.reference or ""), {})

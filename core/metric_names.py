@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import numpy as np
-
 CONSISTENCY = "cf_consistency"
 GAPS = ("dp", "eo", "equalized_odds")
 RATES = ("accuracy", "selection_rate", "true_positive_rate", "false_positive_rate")
@@ -45,10 +43,10 @@ class Metric:
         if self.share:
             looks_perfect = round(value, digits) in (0, 1) and value not in (0, 1)
             text = f"{value:.{digits + looks_perfect}f}"
-        elif 0 < abs(value) < 1e-6:
-            text = f"{value:.1e}"
+        elif value == 0 or abs(value) >= 10 ** (digits - 1):
+            text = f"{value:,.0f}"
         else:
-            text = np.format_float_positional(value, digits, fractional=False, trim="-")
+            text = f"{value:#.{digits}g}".replace("e-0", "e-").removesuffix(".")
         return text.replace("-", "−")
 
 

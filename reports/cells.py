@@ -44,7 +44,10 @@ def difference_cell(test: Comparison | None, metric: Metric) -> Cell:
 
 
 def cost_cell(entry: Entry) -> Cell:
-    return Cell() if entry.seconds is None else Cell(duration(entry.seconds), value=entry.seconds)
+    if entry.seconds is None:
+        return Cell()
+    more = entry.generator_seconds
+    return Cell(duration(entry.seconds), f"+ {duration(more)} generator" if more else "", entry.seconds + (more or 0))
 
 
 def method_cell(standings: Standings, entry: Entry) -> Cell:

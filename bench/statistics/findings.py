@@ -2,18 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from statistics import median
 
 from cuvbench.core.leaderboard import Board, Standings
 from cuvbench.core.metric_names import CONSISTENCY, describe
 
 HEADLINE = {CONSISTENCY: "flips", "eo": "EO", "accuracy": "accuracy"}
+_AFFORDABLE_SEEDS = 30
 _PHRASES = {
     "better": "is better than {} on",
     "worse": "is worse than {} on",
     "different": "differs from {} on",
     "not distinguished": "is not distinguished from {} on",
     "within the judge's error": "differs from {} by less than the judge's error on",
-    "untested": "shares too few seeds with {} for a test of",
+    "untested": "is untested against {} on",
 }
 
 
@@ -25,6 +27,7 @@ def find(board: Board) -> list[str]:
         *_tally(classifiers),
         *_nothing_to_remove(classifiers),
         *_generators(board.generators),
+        *_graph(board.generators),
         *_set_aside([board]),
     ]
     if len(board.seeds) == 1:
@@ -60,8 +63,8 @@ def _duel(standings: Standings) -> list[str]:
     if not standings.duel or standings.reference in standings.duel:
         return []
     first, second = standings.duel
-    subject = f"Of validation's choices with and without a generator, {first}"
-    return [" ".join(_contrast(standings, (first, second), HEADLINE, subject))]
+    opening = f"Validation data chooses {first} among methods with a generator, and {second} among those without."
+    return [" ".join([opening, *_contrast(standings, (first, second), HEADLINE, first)])]
 
 
 def _tally(standings: Standings) -> list[str]:
@@ -71,23 +74,26 @@ def _tally(standings: Standings) -> list[str]:
         return []
     if all(test.verdict == "untested" for tests in field for test in tests.values()):
         return []
-    counts = []
+    clauses = []
     for verdict in ("better", "worse"):
-        found = {
-            word: sum(name in tests and tests[name].verdict == verdict for tests in field)
+        verdicts = [
+            word
+            for tests in field
             for name, word in HEADLINE.items()
-        }
-        if places := _join(f"{count} on {word}" for word, count in found.items() if count):
-            counts.append(f"{verdict}, {places}")
-    opening = f"Of {len(field)} method{'s' * (len(field) > 1)} tested against {standings.reference}"
-    if not counts:
-        return [f"{opening}, none is distinguished from it on {_join(HEADLINE.values(), 'or')}."]
-    return [f"{opening}: {'; '.join(counts)}."]
+            if name in tests and tests[name].verdict == verdict
+        ]
+        if counts := [(verdicts.count(word), word) for word in HEADLINE.values() if word in verdicts]:
+            verbs = [f" {'is' if counts[0][0] == 1 else 'are'} {verdict}", "", ""]
+            clauses.append(
+                _join(f"{count}{verb} on {word}" for (count, word), verb in zip(counts, verbs, strict=False))
+            )
+    outcome = "; ".join(clauses) or f"none is distinguished from it on {_join(HEADLINE.values(), 'or')}"
+    return [f"Of {len(field)} method{'s' * (len(field) > 1)} tested against {standings.reference}, {outcome}."]
 
 
 def _nothing_to_remove(standings: Standings) -> list[str]:
     scores = standings[standings.reference].metrics if standings.reference else {}
-    if not {"eo", "low/eo", "noise_floor/eo"} <= scores.keys() or scores["low/eo"].mean > 0:
+    if not {"eo", "low/eo", "noise_floor/eo"} <= scores.keys() or median(scores["low/eo"].values.values()) > 0:
         return []
     gap, floor = (_show("eo", scores[name].mean) for name in ("eo", "noise_floor/eo"))
     return [
@@ -123,13 +129,23 @@ def _generators(standings: Standings) -> list[str]:
     ]
 
 
+def _graph(standings: Standings) -> list[str]:
+    """Of the first generator that has one."""
+    return [
+        f"{entry.method} has the true causal graph on {entry.true_graphs} of {len(entry.outcomes)} seeds."
+        for entry in standings.entries
+        if entry.standing == "ranked" and entry.true_graphs is not None and len(entry.outcomes) > 1
+    ][:1]
+
+
 def _contrast(standings: Standings, pair: tuple[str, str], metrics: dict[str, str], subject: str) -> list[str]:
     """One sentence for each verdict that the pair has on `metrics`, with both means."""
     tests = standings.comparisons.get(pair, {})
     places = defaultdict(list)
     for name in (name for name in metrics if name in tests):
         first, second = (_show(name, standings[method].metrics[name].mean) for method in pair)
-        needed = f"; about {seeds} seeds would tell" if (seeds := tests[name].seeds_needed) else ""
+        seeds = tests[name].seeds_needed
+        needed = f"; about {seeds} seeds would tell" if seeds and seeds <= _AFFORDABLE_SEEDS else ""
         places[tests[name].verdict].append(f"{metrics[name]} ({first} against {second}{needed})")
     clauses = [f"{phrase.format(pair[1])} {_join(places[key])}." for key, phrase in _PHRASES.items() if key in places]
     return [f"{'It' if at else subject} {clause}" for at, clause in enumerate(clauses)]

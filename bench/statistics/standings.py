@@ -6,7 +6,6 @@ from statistics import fmean
 from typing import TypeVar
 
 from cuvbench.bench.statistics.seeds import compare, summarize
-from cuvbench.core.causal import CausalModel
 from cuvbench.core.errors import listing
 from cuvbench.core.leaderboard import ACCURACY_SLACK, ORACLE, Comparison, Entry, Standing, Standings, Summary
 from cuvbench.core.metric_names import CONSISTENCY, GAPS, describe, position
@@ -52,7 +51,7 @@ def gather(benchmark: Benchmark, kind: Kind, reference: str | None = None) -> St
         if outcome.kind == kind:
             by_method[outcome.method].append(outcome)
     entries = sorted(
-        (_entry(outcomes, benchmark.true_graph) for outcomes in by_method.values()),
+        (_entry(outcomes, benchmark) for outcomes in by_method.values()),
         key=lambda entry: (entry.standing != "ranked", entry.standing == "bound", not entry.outcomes),
     )
     names = (name for entry in entries for outcome in entry.outcomes for name in (*outcome.metrics, *outcome.undefined))
@@ -122,20 +121,27 @@ def _means(entries: list[Entry], metric: str) -> dict[str, float]:
     return {entry.method: entry.metrics[metric].mean for entry in entries if metric in entry.metrics}
 
 
-def _entry(outcomes: list[Outcome], truth: CausalModel | None) -> Entry:
+def _entry(outcomes: list[Outcome], benchmark: Benchmark) -> Entry:
+    truth, source = benchmark.true_graph, outcomes[0].generator
     done = [outcome for outcome in outcomes if outcome.status == "done"]
-    seconds = [outcome.seconds for outcome in done if outcome.seconds is not None]
+    fits = [one for one in benchmark.outcomes if (one.kind, one.method) == ("generator", source) and source != ORACLE]
     graphs = {outcome.seed: outcome.graph for outcome in done if outcome.graph}
     return Entry(
         method=outcomes[0].method,
         standing=_standing(outcomes),
         outcomes=done,
         metrics=_over_seeds({outcome.seed: outcome.metrics for outcome in done}),
-        seconds=fmean(seconds) if seconds else None,
+        seconds=_mean_seconds(done),
+        generator_seconds=_mean_seconds(fits),
         remarks=_remarks(outcomes),
         weights=_over_seeds({seed: {(e.cause, e.effect): e.weight for e in g.edges} for seed, g in graphs.items()}),
         true_graphs=sum(model.graph == truth.graph for model in graphs.values()) if truth and graphs else None,
     )
+
+
+def _mean_seconds(outcomes: list[Outcome]) -> float | None:
+    seconds = [outcome.seconds for outcome in outcomes if outcome.status == "done" and outcome.seconds is not None]
+    return fmean(seconds) if seconds else None
 
 
 def _over_seeds(by_seed: dict[int, dict[Key, float]]) -> dict[Key, Summary]:

@@ -18,13 +18,14 @@ def curve_plot(option: str, series: Sequence[tuple[object, Standings]], metric: 
     numbers = [value for value, _ in series if isinstance(value, int | float)]
     places = numbers if len(numbers) == len(series) else list(range(len(series)))
     figure, axes = canvas(max(3.0, 0.5 + 0.17 * len(methods)))
-    seen = []
+    seen: list[float] = []
+    lines = {}
     for method, colour, marker in zip(methods, cycle((*PALETTE, INK)), cycle(MARKERS), strict=False):
         found = {
             place: plotted(metric, entry.metrics[metric])
             for place, (_, standings) in zip(places, series, strict=True)
-            for entry in standings.entries
-            if entry.method == method and metric in entry.metrics and entry.standing != "flagged"
+            for entry in standings.measured(metric)
+            if entry.method == method
         }
         if not found:
             continue
@@ -33,13 +34,15 @@ def curve_plot(option: str, series: Sequence[tuple[object, Standings]], metric: 
         )
         sns.scatterplot(x=x, y=y, color=colour, s=7, alpha=0.5, linewidth=0, ax=axes)
         means = [found[place].mean if place in found else nan for place in places]
-        axes.plot(places, means, color=colour, marker=marker, markersize=4, linewidth=1.3, label=shorten(method, 22))
+        (lines[method],) = axes.plot(places, means, color=colour, marker=marker, markersize=4, linewidth=1.3)
         bands = [(found[place].interval if place in found else None) or (nan, nan) for place in places]
         axes.fill_between(places, *zip(*bands, strict=True), color=colour, alpha=0.08, linewidth=0)
         seen += y
     if seen:
         scale_axis(axes, "y", seen)
-        figure.legend(loc="outside right center", fontsize=7.5)
+        figure.legend(
+            lines.values(), [shorten(method, 22) for method in lines], loc="outside right center", fontsize=7.5
+        )
     axes.set_xticks(places, [shorten(str(value), 12) for value, _ in series])
     axes.set(xlabel=option, title=plotted_title(metric))
     return figure

@@ -4,12 +4,12 @@ from math import floor, log10
 from typing import Literal
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
 from cuvbench.core.leaderboard import Summary
 from cuvbench.core.metric_names import CONSISTENCY, describe
 
-_WIDE = 30
+_WIDE = 15
 """Values that span this ratio get a logarithmic axis."""
 
 
@@ -36,7 +36,10 @@ def scale_axis(axes: Axes, which: Literal["x", "y"], values: list[float], *, fro
         decade = 10.0 ** floor(log10(max(least, high * 1e-6)))
         # Linear below the first decade, so that zero has a place.
         getattr(axes, f"set_{which}scale")("symlog", linthresh=decade, linscale=0.3)
-        limits = (decade if low >= decade else 0, high * 1.5)
+        limits = (low / 1.5 if low >= decade else 0, high * 1.5)
+        steps = (1, 3) if high < 1000 * decade else (1,)
+        ticks = [step * decade * 10**power for power in range(9) for step in steps]
+        axis.set_major_locator(FixedLocator([0, *ticks]))
     else:
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         pad = 0.08 * (high - low or abs(high) or 1)

@@ -1,20 +1,23 @@
 """Methods side by side: each seed of a metric, and accuracy against fairness."""
 
-import numpy as np
+from itertools import pairwise
+from typing import Any
+
 import seaborn as sns
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from cuvbench.core.leaderboard import ORACLE, Entry, Standings
 from cuvbench.reports.figures.scales import plotted, plotted_title, scale_axis
-from cuvbench.reports.figures.style import BLUE, INK, MUTED, RULE, VERMILION, canvas, shorten
+from cuvbench.reports.figures.style import BLUE, INK, MARKERS, MUTED, PALETTE, RULE, WIDTH, canvas, shorten
 
 _ROW = 0.21
 """Inches for each method."""
 
 
 def seed_plot(standings: Standings, metric: str) -> Figure:
-    entries = [entry for entry in standings.entries if metric in entry.metrics]
+    entries = standings.measured(metric)
     figure, axes = canvas(0.65 + _ROW * len(entries))
     summaries = [plotted(metric, entry.metrics[metric]) for entry in entries]
     rows = [row for row, summary in enumerate(summaries) for _ in summary.values]
@@ -29,7 +32,7 @@ def seed_plot(standings: Standings, metric: str) -> Figure:
     floors = {
         row: floor.mean for row, entry in enumerate(entries) if (floor := entry.metrics.get(f"noise_floor/{metric}"))
     }
-    axes.barh(list(floors), list(floors.values()), height=1, color=RULE, linewidth=0, zorder=1)
+    axes.barh(list(floors), list(floors.values()), height=1, color=RULE, alpha=0.6, linewidth=0, zorder=1)
 
     scale_axis(axes, "x", values + list(floors.values()), from_zero=bool(floors))
     axes.set_yticks(range(len(entries)), [shorten(entry.method) for entry in entries])
@@ -38,32 +41,56 @@ def seed_plot(standings: Standings, metric: str) -> Figure:
 
 
 def trade_off_plot(standings: Standings, metric: str) -> Figure:
-    """Names stand in a column at the side, since good methods crowd into one corner."""
-    ranked = [e for e in standings.entries if e.standing == "ranked" and {metric, "accuracy"} <= e.metrics.keys()]
-    ranked.sort(key=lambda entry: -entry.metrics["accuracy"].mean)
-    points = {e.method: (plotted(metric, e.metrics[metric]).mean, e.metrics["accuracy"].mean) for e in ranked}
+    entries = [entry for entry in standings.measured(metric) if "accuracy" in entry.metrics]
+    points = {e.method: (plotted(metric, e.metrics[metric]).mean, e.metrics["accuracy"].mean) for e in entries}
     front = standings.fronts[metric]
-    figure, axes = canvas(max(2.4, 0.8 + 0.14 * len(ranked)))
-    x, y = zip(*points.values(), strict=True)
-    edges = [_colour(standings, entry) for entry in ranked]
-    faces = ["white" if entry.generator == ORACLE else edge for entry, edge in zip(ranked, edges, strict=True)]
-    sns.scatterplot(x=x, y=y, color=faces, edgecolor=edges, linewidth=1, s=30, clip_on=False, zorder=3, ax=axes)
-    axes.plot(*zip(*(points[method] for method in front), strict=True), color=INK, linewidth=1.2, zorder=2)
-    scale_axis(axes, "x", list(x))
-    axes.set(xlabel=plotted_title(metric), title=f"Accuracy against {plotted_title(metric, bare=True)}")
-    axes.margins(y=0.08)
-
-    leader = {"arrowstyle": "-", "color": RULE, "linewidth": 0.6, "relpos": (0, 0.5), "patchA": None, "shrinkB": 0}
-    for method, height in zip(points, np.linspace(0.96, 0.04, len(points)), strict=True):
-        weight = "bold" if method in front else "normal"
-        axes.annotate(
-            shorten(method, 24), points[method], (1.04, height), textcoords="axes fraction", arrowprops=leader,
-            va="center", size=7.5, weight=weight, zorder=1,
-        )  # fmt: skip
+    spans = _spans([accuracy for _, accuracy in points.values()])
+    figure = Figure((WIDTH, max(2.6, 0.6 + 0.16 * len(entries))), layout="constrained")
+    panels = figure.subplots(len(spans), sharex=True, squeeze=False, height_ratios=(4, 1)[: len(spans)])[:, 0]
+    for axes, (low, high) in zip(panels, spans, strict=True):
+        axes.plot(*zip(*(points[method] for method in front), strict=True), color=INK, linewidth=1)
+        marks = [axes.plot(*points[entry.method], **_mark(standings, entry))[0] for entry in entries]
+        axes.set_ylim(low, high)
+        axes.yaxis.set_major_locator(MaxNLocator(5 if axes is panels[0] else 2, steps=[1, 2, 5, 10], min_n_ticks=1))
+    scale_axis(panels[-1], "x", [x for x, _ in points.values()])
+    panels[0].set_title(f"Accuracy against {plotted_title(metric, bare=True)}")
+    panels[-1].set_xlabel(plotted_title(metric))
+    if len(spans) > 1:
+        panels[0].spines["bottom"].set(color=MUTED, linestyle=(0, (2, 3)))
+        panels[1].spines["top"].set(color=MUTED, linestyle=(0, (2, 3)), visible=True)
+    names = [shorten(method, 24) for method in points]
+    legend = figure.legend(marks, names, loc="outside right center", fontsize=7.5, handletextpad=0.2)
+    for method, text in zip(points, legend.get_texts(), strict=True):
+        text.set_fontweight("bold" if method in front else "normal")
     return figure
 
 
+def _spans(values: list[float]) -> list[tuple[float, float]]:
+    """The limits of an axis, broken in two where a few stragglers would squeeze the field into a corner."""
+    values = sorted(values)
+    gap, at = max(((upper - lower, at) for at, (lower, upper) in enumerate(pairwise(values), 1)), default=(0, 0))
+    is_broken = gap > 0.6 * (values[-1] - values[0]) and len(values) - at >= max(at, 3)
+    parts = [values[at:], values[:at]] if is_broken else [values]
+    pad = 0.1 * (parts[0][-1] - parts[0][0]) or 0.01
+    return [(part[0] - pad, part[-1] + pad) for part in parts]
+
+
+def _mark(standings: Standings, entry: Entry) -> dict[str, Any]:
+    """A colour for each generator, and within it a shape for each way of training."""
+    alike = [other for other in standings.entries if bool(other.generator) == bool(entry.generator)]
+    ways = sorted({other.method.partition("+")[0] for other in alike})
+    colour = _colour(standings, entry)
+    return {
+        "marker": MARKERS[ways.index(entry.method.partition("+")[0]) % len(MARKERS)],
+        "color": colour,
+        "markerfacecolor": "white" if entry.generator == ORACLE else colour,
+        "markersize": 5,
+        "linestyle": "",
+    }
+
+
 def _colour(standings: Standings, entry: Entry) -> str:
-    if entry.standing != "ranked":
-        return MUTED
-    return VERMILION if entry.method == standings.reference else BLUE
+    if entry.outcomes[0].kind == "generator":
+        return MUTED if entry.standing == "bound" else BLUE
+    generators = sorted({other.generator for other in standings.entries if other.generator})
+    return PALETTE[generators.index(entry.generator) % len(PALETTE)] if entry.generator else MUTED

@@ -19,7 +19,7 @@ BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = PALETTE = (
     "#56b4e9",
 )
 """Okabe and Ito's colours, which the colour-blind can tell apart."""
-MARKERS = "osD^vPX<>"
+MARKERS = "osD^vPX<>p*h"
 WIDTH = 5.2
 """Inches: half a page on screen, a whole one on a phone."""
 

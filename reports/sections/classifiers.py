@@ -12,6 +12,7 @@ from cuvbench.reports.document import Cell, Column, Gallery, Grid, Notes, Panels
 from cuvbench.reports.figures.scores import seed_plot, trade_off_plot
 
 PLOTTED = ("accuracy", CONSISTENCY, "eo", "dp")
+NOISE, VALIDATION = "Test-set intervals and noise floors", "Scores on validation data"
 
 
 def classifier_section(board: Board) -> Section | None:
@@ -26,9 +27,9 @@ def classifier_section(board: Board) -> Section | None:
         Notes([remark for entry in standings.entries for remark in entry.remarks]),
         Notes(judge_note(board.benchmark) if CONSISTENCY in standings.metrics else []),
         section(differences, difference_grid("differences", differences, standings, standings.compared), folded=True),
-        section("Test-set intervals and noise floors", _noise_grid(standings), folded=True),
+        section(NOISE, _noise_grid(standings), folded=True),
         section("Rates in each group", *_group_grids(standings, board.benchmark.groups), folded=True),
-        section("What validation data chose", _validation_grid(standings), folded=True),
+        section(VALIDATION, _validation_grid(standings), folded=True),
         section("Each seed", _seed_panels(standings)),
         section("Accuracy against fairness", _trade_off_panels(standings)),
         section("Worst flips", Gallery(_strips(standings, "flips"), flips)),
@@ -80,7 +81,7 @@ def _noise_grid(standings: Standings) -> Grid:
         "More seeds do not enlarge the test set. Each gap has the interval that this test set leaves for one model, "
         "and the gap that a fair model would score on it, both averaged over seeds."
     )
-    return Grid("noise", "Gaps and sampling noise", columns, rows, note=note)
+    return Grid("noise", NOISE, columns, rows, note=note)
 
 
 def _group_grids(standings: Standings, groups: list[str]) -> list[Grid]:
@@ -98,7 +99,7 @@ def _group_grids(standings: Standings, groups: list[str]) -> list[Grid]:
 
 def _validation_grid(standings: Standings) -> Grid:
     metrics = [name for name in standings.metrics if name.startswith("validation/")]
-    grid = score_grid("validation", "Scores on validation data", standings, metrics)
+    grid = score_grid("validation", VALIDATION, standings, metrics)
     inner = [describe(describe(name).subject) for name in metrics]
     columns, rows = [Column(metric.label.replace("score", "Score"), best=metric.best) for metric in inner], grid.rows
     if any(outcome.chosen for entry in standings.entries for outcome in entry.outcomes):
@@ -120,7 +121,7 @@ def _seed_panels(standings: Standings) -> Panels:
     plots = [
         Plot(f"seeds-{name}", f"{describe(name).title} of each seed", partial(seed_plot, standings, name))
         for name in PLOTTED
-        if any(name in entry.metrics for entry in standings.entries)
+        if standings.measured(name)
     ]
     return Panels(
         plots, f"A dot is a seed, and the bar is their mean with its {LEVEL} interval. Grey is the noise floor."
@@ -133,10 +134,9 @@ def _trade_off_panels(standings: Standings) -> Panels:
         for name, front in standings.fronts.items()
         if front and standings.comparisons
     ]
-    note = (
-        "Up and to the left is better. The line joins the Pareto front of the means, named in bold: it is no test. "
-        "Hollow marks trained on true counterfactuals, and take no part in it."
-    )
+    note = "Up and to the left is better. The line joins the Pareto front of the means (in bold), which is no test."
+    if any(entry.generator == ORACLE for entry in standings.entries):
+        note += " Hollow marks trained on true counterfactuals, and take no part in it."
     return Panels(plots, note)
 
 

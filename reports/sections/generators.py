@@ -24,7 +24,7 @@ def generator_section(board: Board) -> Section | None:
     tables = _families(standings.compared)
     breakdowns = _families([name for name in standings.metrics if name not in standings.compared])
     differences = [
-        section(title, difference_grid(f"differences-{key}", f"{title}: differences", standings, names))
+        difference_grid(f"differences-{key}", f"{title}: differences", standings, names)
         for key, (title, names) in tables.items()
     ]
     others = [
@@ -33,8 +33,7 @@ def generator_section(board: Board) -> Section | None:
         if names != standings.leading
     ]
     by_group = [
-        section(title, score_grid(f"generators-{key}-by-group", title, standings, names))
-        for key, (title, names) in breakdowns.items()
+        score_grid(f"generators-{key}-by-group", title, standings, names) for key, (title, names) in breakdowns.items()
     ]
     return section(
         "Generators",
@@ -88,7 +87,7 @@ def _seed_panels(standings: Standings) -> Panels:
     plots = [
         Plot(f"seeds-{name}", f"{describe(name).label} of each seed", partial(seed_plot, standings, name))
         for name in standings.leading[:MOST_PLOTS]
-        if any(name in entry.metrics for entry in standings.entries)
+        if standings.measured(name)
     ]
     return Panels(plots, f"A dot is a seed, and the bar is their mean with its {LEVEL} interval.")
 

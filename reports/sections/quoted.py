@@ -25,7 +25,7 @@ def quoted_section(board: Board) -> Section | None:
         for name in board.quote
         if name not in QUOTED
     ]
-    return section("Beside published results", Notes(missing), *(section(t["title"], _grid(board, t)) for t in tables))
+    return section("Beside published results", Notes(missing), *(_grid(board, table) for table in tables))
 
 
 def _grid(board: Board, table: dict[str, Any]) -> Grid:
