@@ -144,6 +144,11 @@ class Selection:
         return f"Column '{self.column}' holds {len(self.names):,} different values between {first:.3g} and {last:.3g}"
 
 
+def selects_from(text: str, table: Table) -> bool:
+    """Whether the column that a selection names is one of this table's."""
+    return table.has(text) or any(table.has(text[: sign.start()]) for sign in _OPERATOR.finditer(text))
+
+
 def _split(text: str, table: Table) -> tuple[str, str, str]:
     """Cut after the longest start that names a column, since names and values may hold operators too."""
     if table.has(text) or not (signs := list(_OPERATOR.finditer(text))):

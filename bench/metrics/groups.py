@@ -63,10 +63,12 @@ class Counts:
         present = np.flatnonzero(table.any(axis=(1, 2)))
         return cls(table[present], tuple(group_names[group] for group in present), tuple(class_names))
 
-    @cached_property
-    def positives(self) -> NDArray[np.int64]:
-        """The classes that count as positive in turn."""
-        return np.array([1]) if len(self.class_names) == 2 else np.flatnonzero(self.table.any(axis=(0, 2)))
+    def positives(self, rate: str) -> NDArray[np.int64]:
+        """The classes that count as positive in turn: those among the labels, and for selection any predicted too."""
+        if len(self.class_names) == 2:
+            return np.array([1])
+        predicted = self.table.any(axis=(0, 1)) & (rate == "selection_rate")
+        return np.flatnonzero(self.table.any(axis=(0, 2)) | predicted)
 
     @cached_property
     def cells(self) -> Fraction:
@@ -86,14 +88,14 @@ class Counts:
             "true_positive_rate": (correct, labelled),
             "false_positive_rate": (selected - correct, sizes - labelled),
         }[rate]
-        return hits[self.positives], totals[self.positives]
+        return hits[self.positives(rate)], totals[self.positives(rate)]
 
     def obstacle(self, rates: Sequence[str]) -> Undefined | None:
         """Why the groups cannot be compared on these rates, if they cannot."""
         if len(self.group_names) < 2:
             return Undefined("there is only one group" if self.group_names else "no row has a group")
         for rate in rates:
-            for positive, totals in zip(self.positives, self.fraction(rate)[1], strict=True):
+            for positive, totals in zip(self.positives(rate), self.fraction(rate)[1], strict=True):
                 if names := [f"'{self.group_names[group]}'" for group in np.flatnonzero(totals == 0)]:
                     lacks_class = rate == "true_positive_rate"
                     if len(self.class_names) == 2:

@@ -15,7 +15,6 @@ MARGIN = 0.8
 """The share of α that is spent, since combining two exact intervals is itself not exact."""
 
 SMALLEST_P = 1e-12
-_MOST_DRAWS, _FEWEST_DRAWS, _DRAWING_BUDGET = 1_000, 20, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -98,8 +97,7 @@ def gap_p_value(tally: Tally) -> float:
 
 def noise_floor(tally: Tally, seed: int = 0) -> float:
     """The gap's mean when whole units are dealt to the groups at random."""
-    draws = int(np.clip(_DRAWING_BUDGET // tally.units.size, _FEWEST_DRAWS, _MOST_DRAWS))
-    return float(largest_gap(tally.permuted(draws, np.random.default_rng(seed))).mean())
+    return float(largest_gap(tally.permuted(seed)).mean())
 
 
 def _share(tally: Tally, alpha: float) -> float:

@@ -14,6 +14,7 @@ Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 _PRIOR_HITS = 2.0
+_MOST_DRAWS, _FEWEST_DRAWS, _DRAWING_BUDGET = 1_000, 20, 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,14 +87,13 @@ class Tally:
         return self.totals / np.where(people > 1, np.clip(effect, 1, worst), worst)
 
     def limits(self, alpha: float, scale: float = 1.0) -> tuple[Floats, Floats]:
-        """Two-sided Clopper–Pearson limits of each rate, were there `scale` times as many images."""
-        hits = self.rates * self.effective_sizes * scale
-        misses = (1 - self.rates) * self.effective_sizes * scale
-        low = np.where(hits == 0, 0.0, betaincinv(hits, misses + 1, alpha / 2))
-        return low, np.where(misses == 0, 1.0, 1 - betaincinv(misses, hits + 1, alpha / 2))
+        """The limits of each rate, were there `scale` times as many images."""
+        return exact_limits(self.rates, self.effective_sizes * scale, alpha)
 
-    def permuted(self, draws: int, random: np.random.Generator) -> Floats:
+    def permuted(self, seed: int) -> Floats:
         """Draws × rates × groups: the rates when each one's units are dealt to the groups at random."""
+        random = np.random.default_rng(seed)
+        draws = int(np.clip(_DRAWING_BUDGET // self.units.size, _FEWEST_DRAWS, _MOST_DRAWS))
         left = np.repeat(self.units.sum(axis=1)[None], draws, axis=0)
         dealt = np.zeros((draws, *self.units.shape[:2], 2), np.int64)
         for group, size in enumerate(self.units.sum(axis=2).T[:-1]):
@@ -106,6 +106,13 @@ class Tally:
                 dealt[:, :, group] += taken[..., None] * content
         dealt[:, :, -1] = left @ self.kinds
         return _ratio(dealt[..., 0], dealt[..., 1])
+
+
+def exact_limits(rates: Floats, sizes: Floats, alpha: float) -> tuple[Floats, Floats]:
+    """Two-sided Clopper–Pearson limits. Sizes need not be whole."""
+    hits, misses = rates * sizes, (1 - rates) * sizes
+    low = np.where(hits == 0, 0.0, betaincinv(hits, misses + 1, alpha / 2))
+    return low, np.where(misses == 0, 1.0, 1 - betaincinv(misses, hits + 1, alpha / 2))
 
 
 def _ratio(numerator: Integers, denominator: Integers) -> Floats:

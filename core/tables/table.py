@@ -19,6 +19,9 @@ SPLITS = {
     **dict.fromkeys(("test", "testing", "2"), "test"),
 }
 
+# Ours and Hugging Face's, FairFace's, Waterbirds', Kaggle's CelebA, then the usual others.
+FILE_COLUMNS = ("file_name", "file", "img_filename", "image_id", "filename", "image_path", "path", "image")
+
 
 def _loosely(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
@@ -77,6 +80,10 @@ class Table:
     def is_numeric(self, name: str) -> bool:
         numbers, unreadable = as_numbers(self.frame[self.resolve(name)])
         return not unreadable.any() and not np.isnan(numbers).all()
+
+    def file_column(self, name: str | None = None) -> str | None:
+        """The column of the images' paths: the one named, or the first with a usual name."""
+        return self.resolve(name) if name else next((self.resolve(n) for n in FILE_COLUMNS if self.has(n)), None)
 
     def split_column(self) -> str | None:
         return next((self.resolve(name) for name in ("split", "partition") if self.has(name)), None)

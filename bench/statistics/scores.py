@@ -1,0 +1,95 @@
+"""How well scores rank and how well they are calibrated, with intervals that allow for clusters."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cuvbench.bench.statistics.gaps import Estimate
+from cuvbench.bench.statistics.tally import Floats, Integers, Mask, Tally, exact_limits
+
+BINS = 10
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Images of two classes, in the order of rising scores."""
+
+    scores: Floats
+    positive: Mask
+    clusters: Integers | None = None
+    alpha: float = 0.05
+
+    def __getitem__(self, rows: Mask | Integers) -> "Scored":
+        clusters = None if self.clusters is None else self.clusters[rows]
+        return Scored(self.scores[rows], self.positive[rows], clusters, self.alpha)
+
+    def auroc(self) -> Estimate:
+        """DeLong's variance, as an effective sample size, so that a perfect ranking of few images stays uncertain."""
+        tie, positives, negatives = self._ties
+        if not (positives.any() and negatives.any()):
+            return Estimate(note=f"there are no {'negatives' if positives.any() else 'positives'}")
+        beaten = (np.cumsum(negatives) - negatives / 2) / negatives.sum()
+        beating = 1 - (np.cumsum(positives) - positives / 2) / positives.sum()
+        area = float(np.clip(positives @ beaten / positives.sum(), 0, 1))
+        influence = np.where(
+            self.positive, (beaten[tie] - area) / positives.sum(), (beating[tie] - area) / negatives.sum()
+        )
+        variance = np.square(influence if self.clusters is None else np.bincount(self.clusters, influence)).sum()
+        fewest = min(self.independent(self.positive), self.independent(~self.positive))
+        # The variance is at most area × (1 − area) / fewest. Two images' worth of that bound is mixed in.
+        return self._proportion(area, (area * (1 - area) + 2 / fewest) / (variance + 2 / fewest**2))
+
+    def average_precision(self) -> Estimate:
+        """With the binomial interval of Boyd et al. (2013), on the number of positives."""
+        _, positives, negatives = self._ties
+        if not positives.any():
+            return Estimate(note="there are no positives")
+        precision = np.cumsum(positives[::-1]) / np.cumsum((positives + negatives)[::-1])
+        value = min(float(positives[::-1] @ precision / positives.sum()), 1.0)
+        return self._proportion(value, self.independent(self.positive))
+
+    def calibration_error(self) -> Estimate:
+        """The mean distance between score and outcome over the bins.
+
+        It is the largest of 2^bins signed sums, so its lower limit is taken at α / 2^bins.
+        """
+        if self.scores[0] < 0 or self.scores[-1] > 1:
+            return Estimate(note="the scores are not probabilities")
+        means, tally = self._bins
+        weights, rates = tally.totals[0] / len(self.scores), tally.rates[0]
+
+        def margin(alpha: float) -> float:
+            low, high = tally.limits(alpha)
+            return float(np.linalg.norm(weights * np.maximum(rates - low[0], high[0] - rates)))
+
+        error = float(weights @ np.abs(rates - means))
+        return Estimate(error, max(error - margin(self.alpha / 2 ** len(means)), 0), min(error + margin(self.alpha), 1))
+
+    def reliability(self) -> Floats:
+        """For each bin: the mean score, the share of positives, and that share's limits."""
+        means, tally = self._bins
+        return np.concatenate([means[None], tally.rates, *tally.limits(self.alpha)]).T
+
+    @cached_property
+    def _ties(self) -> tuple[Integers, Integers, Integers]:
+        """Each image's place among the different scores, and the positives and negatives at each place."""
+        tie = np.concatenate([[0], np.cumsum(np.diff(self.scores) > 0)])
+        positives = np.bincount(tie[self.positive], minlength=tie[-1] + 1)
+        return tie, positives, np.bincount(tie) - positives
+
+    @cached_property
+    def _bins(self) -> tuple[Floats, Tally]:
+        tenths = np.minimum((self.scores * BINS).astype(np.int64), BINS - 1)
+        bins = np.concatenate([[0], np.cumsum(np.diff(tenths) > 0)])
+        tally = Tally.of_rows([(self.positive, np.ones_like(self.positive))], bins, self.clusters)
+        return np.bincount(bins, self.scores) / tally.totals[0], tally
+
+    def independent(self, rows: Mask) -> float:
+        """How many independent images these rows are worth at least (Kish)."""
+        count = float(rows.sum())
+        return count if self.clusters is None else count**2 / np.square(np.bincount(self.clusters[rows])).sum()
+
+    def _proportion(self, value: float, size: float) -> Estimate:
+        low, high = exact_limits(np.array(value), np.array(size), self.alpha)
+        return Estimate(value, float(low), float(high))

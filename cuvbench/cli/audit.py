@@ -1,0 +1,69 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Exit, Option
+
+import cuvbench
+
+Text = str | None
+Texts = list[str] | None
+
+
+def _in(panel: str) -> Any:
+    return lambda metavar, help, *names: Option(*names, metavar=metavar, help=help, rich_help_panel=panel)
+
+
+_what, _rows, _gate = _in("What to audit"), _in("Rows"), _in("Gate")
+_cause, _files, _model = _in("Counterfactuals"), _in("Images"), _in("The model's input and output")
+
+
+def command(
+    data: Annotated[Path, _what("PATH", "A table, or a folder that holds metadata.csv.")],
+    label: Annotated[str, _what("SEL", "The true answer, as in Smiling, smiling>0.5 or mood=happy.")],
+    sensitive: Annotated[list[str], _what("SEL", "The groups, as in gender or age:40,60. May be repeated.")],
+    out: Annotated[Path, _what("DIR", "A new or empty folder, or one that holds an earlier audit.")],
+    prediction: Annotated[Texts, _what("SEL", "A model's answers, as in pred or score>0.5. May be repeated.")] = None,
+    score: Annotated[Texts, _what("COLUMN", "The scores behind each --prediction, in the same order.")] = None,
+    join: Annotated[Path | None, _what("TABLE", "A second table of predictions, matched by file name.")] = None,
+    model: Annotated[Texts, _what("FILE", "ONNX, .pt2, a hub name, or a model's folder. May be repeated.")] = None,
+    seed: Annotated[int | None, _what("N", "Draws the noise floors and placebos.")] = None,
+    split: Annotated[Text, _rows("NAME", "The split to audit, or all. By default test, if there are splits.")] = None,
+    where: Annotated[Texts, _rows("SEL", "Audit only the rows where this holds. May be repeated.")] = None,
+    cluster: Annotated[Text, _rows("COLUMN", "Names each row's person, if some have several images.")] = None,
+    no_intersections: Annotated[bool, _rows("", "Do not cross the sensitive columns.", "--no-intersections")] = False,
+    max: Annotated[Texts, _gate("METRIC=VALUE", "An upper limit: eo=0.05, or gender:eo=0.05. May be repeated.")] = None,
+    min: Annotated[Texts, _gate("METRIC=VALUE", "A lower limit: accuracy=0.9. May be repeated.")] = None,
+    inconclusive: Annotated[str, _gate("fail|pass", "What a limit does when the images cannot settle it.")] = "fail",
+    generator: Annotated[Path | None, _cause("GEN_DIR", "A generator from `cuvbench fit`.")] = None,
+    attribute: Annotated[
+        Texts, _cause("NAME=COLUMN", "The column for a generator's attribute. May be repeated.")
+    ] = None,
+    counterfactuals: Annotated[Path | None, _cause("TABLE", "Counterfactuals that were made elsewhere.")] = None,
+    changed: Annotated[Path | None, _cause("TABLE", "A second labelled set, for FairNet's table.")] = None,
+    image_column: Annotated[Text, _files("COLUMN", "The images' paths, if not file_name.")] = None,
+    image_root: Annotated[Path | None, _files("DIR", "What those paths are relative to.")] = None,
+    box_columns: Annotated[Text, _files("L,T,R,B", "A box in each image: the part that a generator edits.")] = None,
+    no_images: Annotated[bool, _files("", "Leave faces and file names out of the page.", "--no-images")] = False,
+    input_size: Annotated[Text, _model("SIZE", "The size that it takes: 224, or height and width as 218x178.")] = None,
+    resize: Annotated[Text, _model("stretch|crop|pad", "How an image of another aspect gets that size.")] = None,
+    mean: Annotated[Text, _model("R,G,B", "Subtracted from pixels in [0, 1]: one number, or three.")] = None,
+    std: Annotated[Text, _model("R,G,B", "What pixels are then divided by.")] = None,
+    channel_order: Annotated[Text, _model("rgb|bgr|grey", "The channels that it takes.")] = None,
+    preprocess: Annotated[
+        Text, _model("MODULE:FUNCTION", "From a PIL image to a tensor, in place of the above.")
+    ] = None,
+    output: Annotated[Text, _model("NAME", "Which of several outputs holds the scores: name or position.")] = None,
+    output_kind: Annotated[Text, _model("KIND", "logit, probability, multi-label or multi-label-probability.")] = None,
+    positive_class: Annotated[Text, _model("NAME", "Its class that is the positive one: name or position.")] = None,
+    threshold: Annotated[float | None, _model("P", "Predict positive above this probability.")] = None,
+    batch_size: Annotated[int | None, _model("N", "The most images that it is given at a time.")] = None,
+    device: Annotated[Text, _model("auto|cpu|cuda", "Where it runs.")] = None,
+    trust: Annotated[bool, _model("", "Load a .pt2 file, though it can run any code.", "--trust")] = False,
+) -> None:
+    """Say whether a model treats groups differently, and exit with 1 unless every limit is met."""
+    given = {name: value for name, value in locals().items() if value is not None and value is not False}
+    from cuvbench.reports.audit.terminal import print_audit
+
+    result = cuvbench.audit(**given)
+    print_audit(result, out / "audit.html")
+    raise Exit(0 if result.passed else 1)
