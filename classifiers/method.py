@@ -51,9 +51,10 @@ class Method(Options):
         networks = training.place(nn.ModuleList([model] if companion is None else [model, companion]))
         feed = Feed(train, terms, balanced=self.balanced, paired=self.uses_counterfactuals)
         candidate = Predictor(model, validation_score=0.0)
+        rate, decay = terms.rate_and_decay()
         best = training.train(
             "classifier",
-            [training.Objective(networks, self.loss, terms.peak_rate, weight_decay=terms.weight_decay)],
+            [training.Objective(networks, self.loss, rate, weight_decay=decay)],
             lambda: (model, feed()),
             updates=terms.updates_for(len(train)),
             score=lambda: score(terms.selection, candidate.predict(validation.images), validation),

@@ -18,22 +18,23 @@ class Terms(Options):
     pretrained: bool = False
     input_size: PositiveInt | None = None
     """The side that images are resized to. By default the backbone's own; the small CNN takes them as they are."""
-    updates: PositiveInt = 1500
+    updates: PositiveInt = 1200
     epochs: PositiveFloat | None = None
     """Takes the place of `updates`. It counts passes over the factual training set, whatever a method adds to it."""
     batch_size: int = Field(64, ge=2)
     """Factual images in an update. A method that uses counterfactuals gets one more with each."""
     learning_rate: PositiveFloat | None = None
     """AdamW's peak rate. By default it suits the backbone."""
-    weight_decay: NonNegativeFloat = 0.05
+    weight_decay: NonNegativeFloat | None = None
+    """Likewise."""
     flip: bool = False
     """Whether to mirror half of the training images."""
-    shift: float = Field(0.0, ge=0, le=0.5)
+    shift: float = Field(0.03, ge=0, le=0.5)
     """The largest random shift of a training image, as a share of its side."""
     selection: Rule = "cell_accuracy"
-    checks: PositiveInt = 4
+    checks: PositiveInt = 3
     """How many states of the network are scored on validation data. With 1, the last state is kept."""
-    unchecked: float = Field(0.0, ge=0, lt=1)
+    unchecked: float = Field(0.7, ge=0, lt=1)
     """The share of the updates after which the checks begin. They are evenly spaced, and end on the last update."""
     compile: bool = False
     """Whether to run the loss through `torch.compile`."""
@@ -49,6 +50,7 @@ class Terms(Options):
         """The number of updates, for a factual training set of this size."""
         return math.ceil(self.epochs * images / self.batch_size) if self.epochs else self.updates
 
-    @property
-    def peak_rate(self) -> float:
-        return self.learning_rate or (3e-3 if self.backbone == SMALL_CNN else 1e-4 if self.pretrained else 1e-3)
+    def rate_and_decay(self) -> tuple[float, float]:
+        """The learning rate and the weight decay, as given or as suits the backbone."""
+        rate, decay = (3e-3, 0.5) if self.backbone == SMALL_CNN else (1e-4 if self.pretrained else 1e-3, 0.05)
+        return self.learning_rate or rate, decay if self.weight_decay is None else self.weight_decay

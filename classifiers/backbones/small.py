@@ -8,14 +8,16 @@ from cuvbench.classifiers.backbones.base import Backbone, Shape
 class SmallCnn(Backbone):
     """Convolutions that halve the image until it is at most 4 px across, then one hidden layer."""
 
-    def __init__(self, shape: Shape, *, channels: int = 16, width: int = 64) -> None:
+    def __init__(self, shape: Shape, *, channels: int = 16, width: int = 64, batch_norm: bool = True) -> None:
         super().__init__()
         self.shape, self.width = shape, width
         before, height, breadth = shape
         self.convolutions = nn.Sequential()
-        while max(height, breadth) > 4 or not self.convolutions:
-            after = min(2 * before, 8 * channels) if self.convolutions else channels
-            self.convolutions.extend([nn.Conv2d(before, after, 3, stride=2, padding=1), nn.SiLU()])
+        while (first := not self.convolutions) or max(height, breadth) > 4:
+            after = channels if first else min(2 * before, 8 * channels)
+            normalised = batch_norm and not first  # the first layer's output is the largest, and gains least from it
+            self.convolutions.append(nn.Conv2d(before, after, 3, stride=2, padding=1, bias=not normalised))
+            self.convolutions.extend([nn.BatchNorm2d(after), nn.SiLU()] if normalised else [nn.SiLU()])
             before, height, breadth = after, (height + 1) // 2, (breadth + 1) // 2
         self.hidden = nn.Sequential(nn.Linear(before * height * breadth, width), nn.SiLU())
         for layer in self.modules():
@@ -29,6 +31,12 @@ class SmallCnn(Backbone):
         return self.hidden(self.feature_maps(images).permute(0, 2, 3, 1).flatten(1))  # channels last: no copy
 
 
-def small_cnn(shape: Shape, outputs: int, *, channels: int = 16, width: int = 64) -> nn.Sequential:
-    """A whole network, from images in [0, 1] to `outputs` numbers. `channels` is the first layer's."""
-    return nn.Sequential(SmallCnn(shape, channels=channels, width=width), nn.Linear(width, outputs))
+def small_cnn(
+    shape: Shape, outputs: int, *, channels: int = 16, width: int = 64, batch_norm: bool = False
+) -> nn.Sequential:
+    """A whole network, from images in [0, 1] to `outputs` numbers. `channels` is the first layer's.
+
+    `batch_norm` learns photographs sooner, but its noise limits how exactly a number can be read.
+    """
+    backbone = SmallCnn(shape, channels=channels, width=width, batch_norm=batch_norm)
+    return nn.Sequential(backbone, nn.Linear(width, outputs))

@@ -14,7 +14,7 @@ class LogitPairing(Method):
 
     uses_counterfactuals = True
 
-    strength: NonNegativeFloat = 1.0
+    strength: NonNegativeFloat = 30.0
 
     def loss(self, model: Classifier, batch: Batch) -> Tensor:
         logits = model(batch.all_images).float()

@@ -12,10 +12,9 @@ from cuvbench.core.training import resident
 class Reweighting(Method):
     """Every non-empty label × group cell counts equally.
 
-    By default the cells are drawn equally often. With `balanced = false`, each image's loss is weighted instead.
+    Each image's loss is weighted by the inverse of its cell's share. With `balanced`, the draw has done that already.
     """
 
-    balanced: bool = True
     _weights: Tensor
 
     def prepare(self, model: Classifier, train: Examples) -> None:
