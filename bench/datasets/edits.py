@@ -93,7 +93,7 @@ def read_edits(
     if unchanged.all():
         raise InputError(f"Every value in {table.name} is the one that its source has. Give the value after the edit.")
     left_out["set the value that their source already has"] = unchanged
-    notes = [f"{rows.sum():,} edits {why}, and are left out." for why, rows in left_out.items() if rows.any()]
+    notes = [f"Edits that {why} are left out: {rows.sum():,}." for why, rows in left_out.items() if rows.any()]
     return Edits(ImageFiles.of(table), sources, attributes, values, tuple(notes)).take(~unchanged)
 
 
@@ -118,12 +118,16 @@ def _find_sources(table: Table, originals: Table, names: Sequence[str], skip_oth
 def _read_values(edits: Table, column: pd.Series, sources: NDArray[np.int64]) -> tuple[list[str], NDArray[np.bool_]]:
     """The values in the column's own spelling, and which of them change nothing."""
     levels, typed = Levels.of(column), edits.text("value")
+    after: NDArray[np.number]
+    before: NDArray[np.number]
     if levels.numeric and not levels.binary:
-        return list(typed), edits.numbers("value") == as_numbers(column)[0][sources]
-    codes = code_levels(typed, levels)
-    if (strange := codes < 0).any():
+        after, before, expected = edits.numbers("value"), as_numbers(column)[0], "a number"
+        strange, spelled = np.isnan(after), list(typed)
+    else:
+        after, before, expected = code_levels(typed, levels), levels.code(column), f"one of {listing(levels.names)}"
+        strange, spelled = after < 0, [levels.names[code] for code in after]
+    if strange.any():
         raise InputError(
-            f"'{column.name}' cannot be '{typed[strange].iloc[0]}' ({edits.locate(strange)}): "
-            f"it is one of {listing(levels.names)}."
+            f"'{column.name}' cannot be '{typed[strange].iloc[0]}' ({edits.locate(strange)}): it is {expected}."
         )
-    return [levels.names[code] for code in codes], codes == levels.code(column)[sources]
+    return spelled, after == before[sources]

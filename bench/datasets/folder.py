@@ -18,6 +18,8 @@ from cuvbench.core.images.columns import read_names
 from cuvbench.core.selection import Selection
 from cuvbench.core.tables import Table, read_table
 
+_PEOPLE = ("person", "person_id", "identity", "subject", "subject_id", "patient", "patient_id")
+
 
 class Folder(Dataset):
     """Image files, with a table of what is known of them."""
@@ -49,6 +51,8 @@ class Folder(Dataset):
         names = pd.Series(read_names(table, self.image_column))
         people = table.text(self.cluster) if self.cluster else None
         splits, notes = self._split(table, names if people is None else people.fillna(names))
+        if people is None:  # such a column is not used unasked, but a leak in it is still reported
+            people = next((table.text(name) for name in _PEOPLE if table.has(name)), None)
         named = table.frame.drop(columns=[table.resolve("file_name")] if table.has("file_name") else [])
         table = replace(table, frame=pd.concat([names.rename("file_name"), named], axis=1))
         return gather(table, files, splits, self.size, self.attributes, people, notes)

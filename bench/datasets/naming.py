@@ -18,22 +18,40 @@ def image_names(data: Data) -> list[str]:
     ]
 
 
+def export_names(data: Data) -> list[str]:
+    """The images' names as PNG files in their split's folder: none leads out of it, and no two are the same."""
+    names: dict[str, str] = {}
+    for row, (split, name) in enumerate(zip(data.table.split, image_names(data), strict=True)):
+        parts = [part for part in name.split("/") if part.strip(".") and ":" not in part] or ["image"]
+        path = PurePosixPath(*([] if parts[0] == split and parts[1:] else [split]), *parts).with_suffix(".png")
+        while str(path).casefold() in names:
+            path = path.with_stem(f"{path.stem}-{row}")
+        names[str(path).casefold()] = str(path)
+    return list(names.values())
+
+
 def find_names(wanted: Iterable[str], names: Iterable[str]) -> list[list[int]]:
     """For each wanted path, the positions of the `names` that it may stand for.
 
     An equal name wins. Failing that, one path may lack the other's leading folders, or be its export as PNG.
     """
-    by_stem = defaultdict(list)
-    for position, path in enumerate(map(PurePosixPath, names)):
-        by_stem[path.stem].append((position, path))
+    paths = list(map(PurePosixPath, names))
+    being, ending_in = defaultdict(list), defaultdict(list)
+    for position, path in enumerate(paths):
+        tails = _tails(path)
+        being[tails[0]].append(position)
+        for tail in tails:
+            ending_in[tail].append(position)
     found = []
     for path in map(PurePosixPath, wanted):
-        folders = path.parent.parts[::-1]
-        close = [
-            (position, other)
-            for position, other in by_stem[path.stem]
-            if path.suffix in (other.suffix, ".png")
-            and all(mine == theirs for mine, theirs in zip(folders, other.parent.parts[::-1], strict=False))
-        ]
-        found.append([position for position, other in close if other == path] or [position for position, _ in close])
+        whole, *shorter = _tails(path)
+        close = [*ending_in[whole], *(position for tail in shorter for position in being[tail])]
+        close = [position for position in close if path.suffix in (paths[position].suffix, ".png")]
+        found.append([position for position in close if paths[position] == path] or close)
     return found
+
+
+def _tails(path: PurePosixPath) -> list[tuple[str, ...]]:
+    """`a/b/c.jpg` as `a/b/c`, `b/c` and `c`."""
+    parts = (*path.parent.parts, path.stem)
+    return [parts[start:] for start in range(len(parts))]

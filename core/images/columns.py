@@ -9,14 +9,11 @@ from cuvbench.core.errors import InputError, listing
 from cuvbench.core.images.decoding import Box
 from cuvbench.core.tables import Table
 
-# Ours and Hugging Face's, FairFace's, Waterbirds', Kaggle's CelebA, then the usual others.
-_IMAGE_COLUMNS = ("file_name", "file", "img_filename", "image_id", "filename", "image_path", "path", "image")
-
 
 def image_column_of(table: Table, name: str | None = None) -> str:
     """The column that holds the images' paths."""
-    if found := name or next(filter(table.has, _IMAGE_COLUMNS), None):
-        return table.resolve(found)
+    if found := table.file_column(name):
+        return found
     raise InputError(
         f"{table.name} has no column file_name. Say with --image-column which of these holds the images' paths: "
         f"{listing(table.frame.columns)}."

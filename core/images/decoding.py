@@ -1,5 +1,8 @@
 """From a file to the picture that a person sees in it: upright, opaque, 8 bits, grey or RGB."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import ceil, floor
 from pathlib import Path
 
 import numpy as np
@@ -46,11 +49,13 @@ def decode(
         scale = _draft(file, box, shape) if shape else 1.0
         ImageOps.exif_transpose(file, in_place=True)
         image = _flatten(file)
+        full_shape = round(image.height / scale), round(image.width / scale)
+        left, top, right, bottom = (edge * scale for edge in clip(box, full_shape))
         if box:
-            left, top, right, bottom = (round(edge * scale) for edge in box)
-            image = image.crop(clip((left, top, right, bottom), (image.height, image.width)))
-        if shape:
-            image = image.resize(shape[::-1], Image.Resampling.BILINEAR)
+            image = image.crop((floor(left), floor(top), ceil(right), ceil(bottom)))
+        if shape:  # in a JPEG that was decoded small, a box's edges fall between pixels
+            exact = (left % 1, top % 1, right - floor(left), bottom - floor(top))
+            image = image.resize(shape[::-1], Image.Resampling.BILINEAR, exact)
         if channels:
             image = image.convert("L" if channels == 1 else "RGB")
         return np.atleast_3d(np.array(image)).transpose(2, 0, 1)
@@ -66,18 +71,19 @@ def clip(box: Box | None, shape: Shape) -> Box:
     return inside
 
 
-def _open(path: Path) -> Image.Image:
+@contextmanager
+def _open(path: Path) -> Iterator[Image.Image]:
     too_large = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels"
-    try:
-        image = Image.open(path, formats=_FORMATS)
-    except Image.UnidentifiedImageError:
-        raise InputError("not an image in a format that is read, such as JPEG, PNG, WebP or TIFF") from None
-    except Image.DecompressionBombError:
-        raise InputError(too_large) from None
-    if image.width * image.height > MAX_PIXELS:
-        image.close()
-        raise InputError(too_large)
-    return image
+    with path.open("rb") as file:  # given the path, Pillow scrambles an uncompressed TIFF that is stored sideways
+        try:
+            image = Image.open(file, formats=_FORMATS)
+        except Image.UnidentifiedImageError:
+            raise InputError("not an image in a format that is read, such as JPEG, PNG, WebP or TIFF") from None
+        except Image.DecompressionBombError:
+            raise InputError(too_large) from None
+        if image.width * image.height > MAX_PIXELS:
+            raise InputError(too_large)
+        yield image
 
 
 def _upright_shape(image: Image.Image) -> Shape:
@@ -92,7 +98,7 @@ def _draft(image: Image.Image, box: Box | None, shape: Shape) -> float:
     spare = min((bottom - top) // shape[0], (right - left) // shape[1]) // _OVERSAMPLING
     width, height = image.size
     drafted = image.draft(None, (width // spare, height // spare)) if spare > 1 else None
-    return drafted[1][2] / width if drafted else 1.0
+    return 1 / round(width / drafted[1][2]) if drafted else 1.0
 
 
 def _flatten(image: Image.Image) -> Image.Image:

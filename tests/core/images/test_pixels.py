@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from cuvbench.core.images import crop, paste, resize, with_channels, write_png, write_strip
+from cuvbench.core.images.decoding import decode
+
+IMAGE = torch.randint(256, (3, 20, 30), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+
+
+@given(st.integers(-5, 29), st.integers(-5, 19), st.integers(6, 40), st.integers(6, 40))
+def test_pasting_changes_the_box_and_nothing_else(left, top, width, height):
+    box = (left, top, left + width, top + height)
+    expected = IMAGE.clone()
+    inside = expected[:, max(top, 0) : top + height, max(left, 0) : left + width]
+    inside.copy_(255 - inside)
+    assert paste(IMAGE, 255 - crop(IMAGE, box), box).equal(expected)
+
+
+def test_a_small_colour_edit_fills_its_box_in_a_grey_original():
+    red = torch.tensor([255, 0, 0], dtype=torch.uint8).view(3, 1, 1)
+    pasted = paste(torch.zeros(1, 8, 8, dtype=torch.uint8), red, (2, 2, 6, 5))
+    assert pasted.sum((1, 2)).tolist() == [12 * 255, 0, 0]
+
+
+def test_tensors_are_resized_and_greyed_as_files_are(tmp_path):
+    write_png(IMAGE, path := tmp_path / "a.png")
+    for ours, theirs in [
+        (resize(IMAGE, (7, 9)), decode(path, shape=(7, 9))),
+        (with_channels(IMAGE, 1), decode(path, channels=1)),
+    ]:
+        assert np.abs(ours.numpy().astype(int) - theirs).max() <= 1
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_strip_holds_its_images_side_by_side(tmp_path, channels):
+    write_strip(torch.stack([IMAGE[:channels], 255 - IMAGE[:channels]]), tmp_path / "strip.png")
+    strip = np.atleast_3d(Image.open(tmp_path / "strip.png")).transpose(2, 0, 1)
+    assert np.array_equal(strip[:, :, 30:], 255 - IMAGE[:channels])
