@@ -7,21 +7,26 @@ from itertools import combinations
 
 import numpy as np
 
-from cuvbench.core.attributes import Values
-from cuvbench.core.causal.graph import Graph
-from cuvbench.core.causal.independence import LinearFitter
+from cuvbench.core.attributes import Schema, Values
+from cuvbench.core.causal.graph import Graph, Pair
+from cuvbench.core.causal.independence import LinearFitter, effective_rows
 from cuvbench.core.causal.mechanisms import Array
+from cuvbench.core.causal.regression import needs_curve
 from cuvbench.core.errors import InputError
 
 MOST_ATTRIBUTES = 10
 FEWEST_ROWS = 100
 _ARROWS = ("", "->", "<-", "<->")
-_LINK_COST = 15.0  # what χ² with one degree of freedom exceeds once in 10,000 times
-_MARGIN = 4.0  # by which an edge must beat its reverse and a confounder
+# In units of −2 log-likelihood. A false edge changes an attribute that should stay, and a false confounder does not,
+# so an edge must show by a wide margin that it is no confounder.
+_CONFOUNDER_COST, _EDGE_COST = 18.0, 42.0
+_MARGIN = 4.0  # by which a link must fit better than its rivals to be called clear
 _RESTARTS = 10
 
 
-def discover(values: Values, shares: Array, rng: np.random.Generator) -> tuple[Graph, list[str]]:
+def discover(
+    values: Values, schema: Schema, shares: Array, rng: np.random.Generator, *, curved: bool = False
+) -> tuple[Graph, list[str]]:
     """Return the sparsest graph that leaves independent residuals, and notes on what the data left open."""
     if len(values) > MOST_ATTRIBUTES:
         raise InputError(
@@ -30,21 +35,24 @@ def discover(values: Values, shares: Array, rng: np.random.Generator) -> tuple[G
         )
     if len(values) < 2:
         return Graph(), []
-    search = _Search(LinearFitter(values, shares), rng)
-    if search.fitter.rows < FEWEST_ROWS:
+    if (rows := effective_rows(shares)) < FEWEST_ROWS:
         return Graph(), [
-            f"No graph was searched for: that takes {FEWEST_ROWS} images, and these count as "
-            f"{search.fitter.rows:.0f}. The attributes are edited independently unless you give --graph."
+            f"No graph was searched for: that takes {FEWEST_ROWS} images, and these count as {rows:.0f}. "
+            "The attributes are edited independently unless you give --graph."
         ]
+    search = _Search(LinearFitter(values, shares), rng)
     graph, notes = search.best(), []
     if not search.fitter.fit(graph).adequate:
-        notes.append(
-            "No linear model fits these attributes well, so the graph may be wrong. Check it, or give --graph."
-        )
-    for cause, effect in search.undecided(graph):
-        graph = graph.relinked(cause, effect, "<->")
+        notes.append("No linear model fits these attributes well, so the graph may be wrong. Check it.")
+    for edge in [edge for edge in sorted(graph.edges) if not search.is_clear(graph, *edge)]:
+        graph = graph.relinked(*edge, "<->")
     for a, b in sorted(graph.confounded):
-        if not search.is_clear(graph, a, b):
+        if edge := _curved_edge(graph, a, b, values, schema, shares):
+            if curved:
+                graph = graph.relinked(*edge, "->")
+            else:
+                notes.append(f"'{edge[0]}' seems to cause '{edge[1]}', but not linearly. Use non-linear mechanisms.")
+        elif not search.is_clear(graph, a, b):
             notes.append(
                 f"'{a}' and '{b}' go together, but the data cannot tell whether one causes the other (too few images, "
                 "or noise too close to Gaussian). Editing one leaves the other alone unless you give --graph."
@@ -52,17 +60,31 @@ def discover(values: Values, shares: Array, rng: np.random.Generator) -> tuple[G
     return graph, notes
 
 
+def _curved_edge(graph: Graph, a: str, b: str, values: Values, schema: Schema, shares: Array) -> Pair | None:
+    """The edge that explains what looks confounded to a linear model, if just one does (Hoyer et al., 2009)."""
+    found = []
+    for cause, effect in ((a, b), (b, a)):
+        with suppress(CycleError):
+            (rival := graph.relinked(cause, effect, "->")).order(values)
+            if needs_curve(values[effect], {name: values[name] for name in rival.causes(effect)}, schema, shares):
+                found.append((cause, effect))
+    return found[0] if len(found) == 1 else None
+
+
 class _Search:
     """Iterated local search, in which a move changes the link of one pair."""
 
     def __init__(self, fitter: LinearFitter, rng: np.random.Generator) -> None:
         self.fitter, self.rng, self.pairs = fitter, rng, list(combinations(fitter.names, 2))
-        self.cost = cache(self._cost)
+        self.misfit = cache(self._misfit)
 
-    def _cost(self, graph: Graph) -> float:
+    def _misfit(self, graph: Graph) -> float:
         with suppress(CycleError):
-            return self.fitter.fit(graph).misfit + _LINK_COST * (len(graph.edges) + len(graph.confounded))
+            return self.fitter.fit(graph).misfit
         return np.inf
+
+    def cost(self, graph: Graph) -> float:
+        return self.misfit(graph) + _EDGE_COST * len(graph.edges) + _CONFOUNDER_COST * len(graph.confounded)
 
     def best(self) -> Graph:
         best = min(self._descend(Graph()), self._descend(self._complete()), key=self.cost)
@@ -70,16 +92,13 @@ class _Search:
             best = min(best, self._descend(self._shaken(best)), key=self.cost)
         return best
 
-    def undecided(self, graph: Graph) -> list[tuple[str, str]]:
-        return [edge for edge in sorted(graph.edges) if not self.is_clear(graph, *edge)]
-
     def is_clear(self, graph: Graph, a: str, b: str) -> bool:
         """Whether the data tell the link between `a` and `b` from the other kinds of link."""
         noises = dict(zip(self.fitter.names, self.fitter.signatures(self.fitter.unmixing(graph)), strict=True))
         if all(noises[name].is_gaussian(self.fitter.rows) for name in (a, b)):
             return False
         rivals = {graph.relinked(a, b, arrow) for arrow in _ARROWS if arrow} - {graph}
-        return min(map(self.cost, rivals)) > self.cost(graph) + _MARGIN
+        return min(map(self.misfit, rivals)) > self.misfit(graph) + _MARGIN
 
     def _descend(self, graph: Graph) -> Graph:
         start = None

@@ -58,7 +58,8 @@ class Signature:
         return cls(whitening.astype(np.float32) @ functions, slopes, max(scale, 1e-9))
 
     def is_gaussian(self, rows: float) -> bool:
-        return bool(chdtrc(FUNCTIONS - 1, rows * np.sum(self.slopes[1:] ** 2)) > LEVEL)
+        # For a Gaussian, the mean slope of a function of degree k has a variance of about (k + 1) / rows.
+        return bool(chdtrc(FUNCTIONS - 1, rows * np.sum(self.slopes[1:] ** 2) / (FUNCTIONS + 1)) > LEVEL)
 
 
 def dependence(a: Array, b: Array, shares: Array) -> float:

@@ -36,15 +36,15 @@ def learn_causal_model(
     """
     if mechanisms not in get_args(Mechanisms):
         raise unknown("kind of mechanisms", mechanisms, get_args(Mechanisms))
-    rng = np.random.default_rng(seed)
+    rng, curved = np.random.default_rng(seed), mechanisms == "nonlinear"
     values, shares = _usable_rows(values, weights, rng)
     if graph is None:
         varying = {name: x for name, x in values.items() if schema[name].continuous and np.ptp(x)}
-        links, notes = discover(varying, shares, rng)
+        links, notes = discover(varying, schema, shares, rng, curved=curved)
     else:
         links, notes = parse_graph(graph, values), []
     model = CausalModel(attributes=list(values), notes=notes)
-    _add_edges(model, links, values, schema, shares, curved=mechanisms == "nonlinear")
+    _add_edges(model, links, values, schema, shares, curved)
     _add_latents(model, links, values, schema, shares)
     return model
 
@@ -69,10 +69,8 @@ def _add_edges(model: CausalModel, graph: Graph, values: Values, schema: Schema,
     model.edges = [Edge(cause=cause, effect=effect, weight=weight) for (cause, effect), weight in weights.items()]
     for name in dict.fromkeys(effect for _, effect in weights):
         causes = {cause: values[cause] for cause in graph.causes(name)}
-        if not schema[name].continuous:
-            mechanism: Mechanism = fit_choice(
-                values[name], len(schema[name].categories), causes, schema, shares, curved
-            )
+        if categories := len(schema[name].categories):
+            mechanism: Mechanism = fit_choice(values[name], categories, causes, schema, shares, curved)
         elif curved and not _is_linear(model, name, causes, values, shares):
             mechanism = fit_curved(values[name], causes, schema, shares)
         elif any(len(schema[cause].categories) > 2 for cause in causes):

@@ -1,6 +1,7 @@
 """Fitting the mechanisms that are more than a weighted sum."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 from scipy.optimize import minimize
@@ -12,6 +13,7 @@ from cuvbench.core.causal.mechanisms import Array, Choice, Curve, LocationScale,
 
 _ROWS_PER_SEGMENT = 100
 _SEGMENTS = 8
+_BEND = 0.9  # the share of a straight line's error below which a curve is evidence of a cause
 
 
 class _Basis:
@@ -66,6 +68,18 @@ def fit_curved(value: Array, causes: Values, schema: Schema, shares: Array) -> L
     return min(tried, key=lambda candidate: candidate[0])[1]
 
 
+def needs_curve(value: Array, causes: Values, schema: Schema, shares: Array) -> bool:
+    """Whether a curve fits far better than a straight line, and leaves noise that is independent of the causes."""
+    # A slight bend, or a scale that varies, is what a confounder leaves too.
+    line, *curves = islice(_candidates(value, causes, schema, shares), 3)
+    worst = _BEND * moments(value - line.expected(causes), shares)[1]
+    return any(
+        moments(value - curve.expected(causes), shares)[1] < worst
+        and is_chance(misfit(curve.noise(value, causes), causes, shares), causes)
+        for curve in curves
+    )
+
+
 def misfit(noise: Array, causes: Values, shares: Array) -> float:
     return sum(dependence(noise, cause, shares) for cause in causes.values())
 
@@ -80,6 +94,7 @@ def _segments(shares: Array) -> int:
 
 
 def _candidates(value: Array, causes: Values, schema: Schema, shares: Array) -> Iterator[LocationScale]:
+    """A line, a curve, a sigmoid, and then the last two with noise whose scale varies."""
     segments = _segments(shares)
     yield fit_additive(value, causes, schema, shares)
     yield fit_additive(value, causes, schema, shares, segments)
