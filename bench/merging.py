@@ -53,7 +53,7 @@ def _tell_variants_apart(outcomes: list[Outcome]) -> tuple[list[Outcome], list[s
     first: dict[tuple[str, str], dict[str, Any]] = {}
     named, notes = [], []
     for outcome in outcomes:
-        options = getattr(outcome, "options", {})
+        options = outcome.options
         if changed := _differing(first.setdefault((outcome.kind, outcome.method), options), options):
             variant = f"{outcome.method}[{', '.join(f'{key}={options.get(key)}' for key in changed)}]"
             notes.append(f"The runs gave {outcome.method} different options, so {variant} is shown apart from it.")

@@ -99,6 +99,9 @@ def _read_results(record: RunRecord, path: Path) -> None:
         if outcome is None or name in outcome.metrics or not isinstance(name, str) or not isfinite(value):
             raise InputError(f"Row {row} of {path} does not match the {RECORD} beside it. Restore it, or run again.")
         outcome.metrics[name] = value
+    for outcome in outcomes.values():
+        if outcome.kind == "classifier" and outcome.status == "done" and not (outcome.metrics or outcome.undefined):
+            raise InputError(f"{path} has no rows for {outcome.method}, seed {outcome.seed}. Restore it, or run again.")
 
 
 @contextmanager

@@ -41,8 +41,9 @@ class Metric:
 
     def show(self, value: float, digits: int = 3) -> str:
         if self.share:
-            looks_perfect = round(value, digits) in (0, 1) and value not in (0, 1)
-            text = f"{value:.{digits + looks_perfect}f}"
+            # More decimals where rounding would make it look perfect.
+            places = next((count for count in range(digits, 8) if round(value, count) not in (0, 1)), digits)
+            text = f"{value:z.{places}f}"
         elif value == 0 or abs(value) >= 10 ** (digits - 1):
             text = f"{value:,.0f}"
         else:

@@ -28,7 +28,7 @@ class Runs:
             edges=[Edge(cause=cause, effect=effect, weight=weight + shift) for cause, effect, weight in edges],
         )
 
-    def strip(self, title):
+    def picture(self, title):
         return PictureRow(title=title, file="pictures/strip.png", captions=[f"{at / 5:g}" for at in range(6)])
 
     def classifier(self, method, seed, accuracy, gap, flips, groups=("dark", "light"), **fields):
@@ -50,7 +50,7 @@ class Runs:
             }
         metrics |= {"validation/score": accuracy + 0.002 * noise[3], "validation/cf_consistency": 1 - flips}
         fields = {"generator": method.partition("+")[2] or None, "seconds": 4 + seed} | fields
-        pictures = {"flips": [self.strip("")]} if seed == 0 else {}
+        pictures = {"flips": [self.picture("")]} if seed == 0 else {}
         return Outcome(kind="classifier", method=method, seed=seed, metrics=metrics, pictures=pictures, **fields)
 
     def generator(self, method, seed, error, attributes=("color",)):
@@ -65,7 +65,7 @@ class Runs:
             },
             seconds=70,
             graph=self.graph(noise.normal(0, 0.01)) if method == "cuvgan" else None,
-            pictures={"sweeps": [self.strip(name) for name in attributes]} if seed == 0 else {},
+            pictures={"sweeps": [self.picture(name) for name in attributes]} if seed == 0 else {},
         )
 
     def benchmark(self, classifiers=CLASSIFIERS, generators=GENERATORS, seeds=range(3), more=(), **fields):
