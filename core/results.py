@@ -41,6 +41,8 @@ class Outcome(BaseModel):
     """Why it is shown but not ranked, such as being a constant classifier."""
     seconds: float | None = None
     """Time spent training it, sweeps included, on one core or one GPU."""
+    options: dict[str, Any] = {}
+    """As resolved. Runs are pooled only where these agree."""
     chosen: dict[str, Any] = {}
     """The swept options that validation chose."""
     generator: str | None = None
@@ -99,6 +101,8 @@ class GeneratorCard(BaseModel):
     method: str
     options: dict[str, Any]
     seed: int
+    digest: str
+    """A hash of its weights, by which a classifier that trained on its images is known."""
     attributes: dict[str, Attribute]
     shape: tuple[int, int, int]
     """The channels, height and width that it works at."""

@@ -11,6 +11,9 @@ from torch import Tensor
 
 from cuvbench.core.attributes import Schema, Values
 
+Shape = tuple[int, int, int]
+"""Channels, height and width."""
+
 
 @dataclass(frozen=True)
 class Samples:
@@ -36,6 +39,11 @@ class Samples:
             rows=None if self.rows is None else self.rows[index],
             weights=None if self.weights is None else self.weights[index],
         )
+
+    @property
+    def shape(self) -> Shape:
+        _, channels, height, width = self.images.shape
+        return channels, height, width
 
     def batches(self, size: int) -> Iterator[Self]:
         return (self[start : start + size] for start in range(0, len(self), size))

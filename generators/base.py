@@ -45,5 +45,5 @@ class Generator(Options, ABC):
         return None
 
     def placebo(self, samples: Samples, edited: Samples) -> Samples | None:
-        """An edit that moves as many pixels as `edited` did and changes no attribute, where it can make one."""
+        """An edit of the size of `edited` that changes no attribute, where it can make one."""
         return None

@@ -1,0 +1,1 @@
+"""What grades generators and classifiers: the probe, the oracle and the judge."""

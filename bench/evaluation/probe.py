@@ -1,0 +1,92 @@
+"""The probe: a network that reads attributes off images, and shares nothing with any generator."""
+
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import PositiveInt
+from torch import Tensor, nn
+from torch.nn.functional import mse_loss, softplus
+
+from cuvbench.classifiers.backbones import small_cnn
+from cuvbench.core.attributes import Schema, Values
+from cuvbench.core.coding import Coding
+from cuvbench.core.images import resize, with_channels
+from cuvbench.core.options import Options
+from cuvbench.core.samples import Samples, Shape
+from cuvbench.core.training import Objective, Sampler, infer, place, train
+from cuvbench.core.weights import load_weights, read_layout, save_weights
+
+WEIGHTS = "probe.safetensors"
+_NOISE = 0.02  # on the pixels, so that a faint artefact does not move a reading
+
+
+class ProbeOptions(Options):
+    updates: PositiveInt = 6000
+
+
+class Probe:
+    def __init__(self, shape: Shape, schema: Schema) -> None:
+        self.shape, self.schema, self.coding = shape, schema, Coding(schema)
+        exact = any(attribute.continuous for attribute in schema.values())
+        self.network = place(small_cnn(shape, self.coding.size, width=128, batch_norm=not exact)).eval()
+
+    @classmethod
+    def fit(cls, samples: Samples, validation: Samples, options: ProbeOptions) -> Self:
+        """Give it unbiased or balanced samples, lest it learn a shortcut too."""
+        probe = cls(samples.shape, samples.schema)
+        coding, network = probe.coding, probe.network
+        continuous = coding.mask([name for name, attribute in samples.schema.items() if attribute.continuous])
+        numbers, categories = continuous.nonzero()[:, 0].tolist(), (~continuous).nonzero()[:, 0].tolist()
+
+        def error(outputs: Tensor, targets: Tensor) -> Tensor:
+            # In logarithms, so that an attribute that can be read exactly is not drowned by one that cannot.
+            squares = mse_loss(outputs, targets, reduction="none").mean(0)[numbers]
+            return (squares + 1e-6).log().sum() / 10 + softplus(-outputs * targets).mean(0)[categories].sum()
+
+        def loss(images: Tensor, targets: Tensor) -> Tensor:
+            return error(network(images + _NOISE * torch.randn_like(images[:1])).float(), targets)
+
+        expected = coding.encode(validation.attributes)
+        train(
+            "probe",
+            [Objective(network, loss, 3e-3, weight_decay=0.05, clip=1.0)],
+            Sampler(samples.images, coding.encode(samples.attributes), size=48, weights=samples.weights),
+            updates=options.updates,
+            score=lambda: -float(error(infer(network, validation.images), expected)),
+            checks=5,
+        )
+        return probe
+
+    def read(self, images: Tensor) -> Values:
+        """The attributes that uint8 images of any size show."""
+        return self.coding.decode(self._infer(self.network, images))
+
+    def features(self, images: Tensor) -> NDArray[np.float32]:
+        """What its last layer sees."""
+        return self._infer(self.network[0], images).numpy()
+
+    def errors(self, samples: Samples) -> dict[str, float]:
+        """Its own error on real images."""
+        errors = {}
+        for name, read in self.read(samples.images).items():
+            if self.schema[name].continuous:
+                errors[f"mse/{name}"] = float(np.mean((read - samples.attributes[name]) ** 2))
+            else:
+                errors[f"accuracy/{name}"] = float(np.mean(read == samples.attributes[name]))
+        return errors
+
+    def save(self, folder: Path) -> None:
+        save_weights(self.network, folder / WEIGHTS, self.shape, self.schema)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        """From a probe's folder, or that of a fitted generator."""
+        probe = cls(*read_layout(folder / WEIGHTS))
+        load_weights(probe.network, folder / WEIGHTS)
+        return probe
+
+    def _infer(self, network: nn.Module, images: Tensor) -> Tensor:
+        return infer(lambda batch: network(resize(with_channels(batch, self.shape[0]), self.shape[1:])), images)

@@ -1,0 +1,160 @@
+"""What CUV-GAN and MSP share: encode an image, move its latent, and draw the difference."""
+
+from abc import abstractmethod
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from pydantic import Field, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from cuvbench.core.attributes import Intervention, Schema, Values
+from cuvbench.core.causal import CausalModel
+from cuvbench.core.coding import Coding
+from cuvbench.core.images import resize, with_channels
+from cuvbench.core.samples import Samples, Shape, to_bytes
+from cuvbench.core.training import Sampler, infer, place
+from cuvbench.core.weights import load_weights, read_layout, save_weights
+from cuvbench.generators.autoencoder import Anchoring, Autoencoder
+from cuvbench.generators.autoencoding import Autoencoding
+from cuvbench.generators.base import Generator
+from cuvbench.generators.stored import GRAPH
+
+WEIGHTS = "weights.safetensors"
+
+
+class LatentEditor(Generator):
+    """Every option here is the same for CUV-GAN and its rival."""
+
+    updates: PositiveInt = 9000
+    finish: float = Field(0.05, ge=0, le=0.5)
+    """The share of the updates that are adversarial."""
+    batch_size: int = Field(32, ge=4)
+    learning_rate: PositiveFloat = 3e-3
+    width: int = Field(16, ge=4, le=256)
+    """The channels of the layers next to the image."""
+    latents: int | None = Field(None, ge=2, le=1024)
+    """The coordinates of z besides the attributes'. By default 12 up to 32×32 pixels, and 64 above."""
+    compression: PositiveFloat = 0.15
+    """The weight of the divergence from the prior, for each coordinate."""
+    modulated: bool = True
+    """Whether z also scales G's channels and slides its picture."""
+    balanced: bool = True
+    """Whether batches follow the samples' weights, which in a run balance the label × group cells."""
+    residual: bool = True
+    """Whether to return x + G(z′) − G(z), which keeps the detail that G cannot draw, in place of G(z′)."""
+
+    _autoencoder: Autoencoder
+    _networks: nn.ModuleDict
+    _coding: Coding
+    _causal_model: CausalModel
+
+    @abstractmethod
+    def _anchoring(self) -> Anchoring: ...
+
+    @abstractmethod
+    def _learn(self, train: Samples, validation: Samples) -> CausalModel:
+        """Train the networks, and return the causal model that interventions are to follow."""
+
+    @abstractmethod
+    def _read(self, latent: Tensor) -> Tensor:
+        """The attributes that a latent holds."""
+
+    @abstractmethod
+    def _move(self, latent: Tensor, factual: Tensor, changed: Tensor) -> Tensor:
+        """The latent that the image would have, were its attributes not `factual` but `changed`."""
+
+    def fit(self, train: Samples, validation: Samples) -> None:
+        self._build(train.shape, train.schema)
+        if not self.balanced:
+            train, validation = replace(train, weights=None), replace(validation, weights=None)
+        self._causal_model = self._learn(train, validation)
+
+    def intervene(self, samples: Samples, do: Intervention, hold: Collection[str] = ()) -> Samples:
+        latent = self._encode(samples.images)
+        factual = self._abduct(samples, latent)
+        changed = self._causal_model.counterfactual(factual, do, hold)
+        moved = infer(self._move, latent, self._encode_values(factual), self._encode_values(changed))
+        schema = self._coding.schema
+        images = self._draw(samples.images, latent, moved)
+        return replace(samples, images=images, attributes={name: changed[name] for name in schema}, schema=schema)
+
+    def reconstruct(self, samples: Samples) -> Samples:
+        def draw(images: Tensor, latent: Tensor) -> Tensor:
+            return to_bytes(_like(self._autoencoder.decoder(latent), images))
+
+        return replace(samples, images=infer(draw, samples.images, self._encode(samples.images)))
+
+    def placebo(self, samples: Samples, edited: Samples) -> Samples:
+        """Move z as far as the edit did, but towards another image's z, with the attributes kept."""
+        latent = self._encode(samples.images)
+        distance = (self._encode(edited.images) - latent).norm(dim=1, keepdim=True)
+        others = latent.roll(1, 0)
+        direction = infer(lambda z, other: self._move(other, self._read(other), self._read(z)) - z, latent, others)
+        moved = latent + distance * nn.functional.normalize(direction)
+        return replace(samples, images=self._draw(samples.images, latent, moved))
+
+    def save(self, folder: Path) -> None:
+        save_weights(self._networks, folder / WEIGHTS, self._autoencoder.shape, self._coding.schema)
+        (folder / GRAPH).write_text(self._causal_model.model_dump_json(indent=2), encoding="utf-8")
+
+    def load(self, folder: Path) -> None:
+        self._build(*read_layout(folder / WEIGHTS))
+        load_weights(self._networks, folder / WEIGHTS)
+        self._causal_model = CausalModel.model_validate_json((folder / GRAPH).read_bytes())
+
+    @property
+    def causal_model(self) -> CausalModel:
+        return self._causal_model
+
+    def _build(self, shape: Shape, schema: Schema) -> None:
+        self._coding = Coding(schema)
+        free = self.latents or (12 if shape[1] * shape[2] <= 32 * 32 else 64)
+        self._autoencoder = Autoencoder(
+            shape,
+            width=self.width,
+            size=self._coding.size + free,
+            attributes=self._coding.size,
+            anchoring=self._anchoring(),
+            modulated=self.modulated,
+        )
+        self._networks = place(nn.ModuleDict({"autoencoder": self._autoencoder}))
+
+    def _sampler(self, train: Samples) -> Sampler:
+        return Sampler(train.images, self._coding.encode(train.attributes), size=self.batch_size, weights=train.weights)
+
+    def _autoencode(self, train: Samples) -> None:
+        training = Autoencoding(self._autoencoder, self.updates, self.learning_rate, self.compression)
+        training.run(self._sampler(train), finish=round(self.finish * self.updates))
+
+    def _abduct(self, samples: Samples, latent: Tensor) -> Values:
+        """Every attribute: as given, or else as read from the image."""
+        read = self._coding.decode(infer(self._read, latent))
+        return {name: np.asarray(samples.attributes.get(name, read[name]), float) for name in read}
+
+    def _encode_values(self, values: Values) -> Tensor:
+        return self._coding.encode(values)
+
+    def _encode(self, images: Tensor) -> Tensor:
+        return infer(lambda batch: self._autoencoder.encode(self._fitted(batch)), images)
+
+    def _fitted(self, images: Tensor) -> Tensor:
+        """Any images, at the size that the networks work at."""
+        channels, *size = self._autoencoder.shape
+        return resize(with_channels(images, channels), size)
+
+    def _draw(self, images: Tensor, latent: Tensor, moved: Tensor) -> Tensor:
+        decoder = self._autoencoder.decoder
+
+        def draw(images: Tensor, latent: Tensor, moved: Tensor) -> Tensor:
+            if not self.residual:
+                return to_bytes(_like(decoder(moved), images))
+            return to_bytes(images + _like(decoder(moved) - decoder(latent), images))
+
+        return infer(draw, images, latent, moved)
+
+
+def _like(drawn: Tensor, images: Tensor) -> Tensor:
+    return resize(with_channels(drawn, images.shape[1]), images.shape[2:])

@@ -1,0 +1,27 @@
+"""The generator that edits nothing."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from cuvbench.core.attributes import Intervention
+from cuvbench.core.causal import CausalModel
+from cuvbench.core.samples import Samples
+from cuvbench.generators.base import Generator
+
+
+class Identity(Generator):
+    """Returns each image as it is: the score that any generator must beat."""
+
+    def fit(self, train: Samples, validation: Samples) -> None:
+        pass
+
+    def intervene(self, samples: Samples, do: Intervention, hold: Collection[str] = ()) -> Samples:
+        unlinked = CausalModel(attributes=list(samples.attributes))
+        return replace(samples, attributes=unlinked.counterfactual(samples.attributes, do, hold))
+
+    def save(self, folder: Path) -> None:
+        pass
+
+    def load(self, folder: Path) -> None:
+        pass

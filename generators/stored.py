@@ -1,0 +1,48 @@
+"""A fitted generator's folder: its weights, `scm.json`, and `generator.json`, which says what it is."""
+
+import hashlib
+import json
+from pathlib import Path
+
+from safetensors import SafetensorError
+
+from cuvbench.core.errors import InputError
+from cuvbench.core.folders import replacing
+from cuvbench.core.results import GENERATOR_FORMAT, GeneratorCard
+from cuvbench.generators import GENERATORS
+from cuvbench.generators.base import Generator
+
+CARD, GRAPH = "generator.json", "scm.json"
+
+
+def save_generator(generator: Generator, folder: Path) -> str:
+    """Write what it learned into an empty folder, and return a digest of that."""
+    generator.save(folder)
+    digest = hashlib.sha256()
+    for path in sorted(path for path in folder.rglob("*") if path.is_file()):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+def save_card(card: GeneratorCard, folder: Path) -> None:
+    with replacing(folder / CARD) as draft:
+        draft.write_text(card.model_dump_json(indent=2), encoding="utf-8")
+
+
+def load_generator(folder: str | Path) -> tuple[Generator, GeneratorCard]:
+    """Open what `cuvbench fit` or a run stored. A generator that failed is refused."""
+    folder = Path(folder).expanduser()
+    if not (folder / CARD).is_file():
+        raise InputError(f"{folder} holds no fitted generator: it has no {CARD}. Name the --out of `cuvbench fit`.")
+    try:
+        stored = json.loads((folder / CARD).read_bytes())
+        if stored["format"] > GENERATOR_FORMAT:
+            raise InputError(f"it has format {stored['format']}, which needs a newer cuvbench")
+        card = GeneratorCard.model_validate(stored)
+        if card.failure:
+            raise InputError(f"it failed when it was fitted. {card.failure}")
+        generator = GENERATORS[card.method].parse(card.options, owner=CARD)
+        generator.load(folder)
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+        raise InputError(f"Cannot use the generator in {folder}: {str(error).rstrip('.')}.") from error
+    return generator, card
