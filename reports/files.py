@@ -30,7 +30,8 @@ def write_report(leaderboard: Leaderboard, out: Path) -> None:
     earlier = json.loads((out / MANIFEST).read_bytes()) if (out / MANIFEST).is_file() else {}
     _write_manifest(out, dict.fromkeys(earlier, ""))  # an interrupted report must vouch for no figure
 
-    written, figures = {}, {}
+    written: dict[str, str] = {}
+    figures = {}
     code = b"".join(path.read_bytes() for path in sorted(Path(__file__).with_name("figures").glob("*.py")))
     for plot, stem in zip(plots, _stems(plot.name for plot in plots), strict=True):
         files = [f"figures/{stem}.png", f"figures/{stem}.pdf"]
@@ -80,7 +81,7 @@ def _draw(plot: Plot, png: Path, pdf: Path) -> None:
 def _write_tidy_tables(leaderboard: Leaderboard, folder: Path) -> None:
     """Every mean and every test at full precision, one to a row."""
 
-    def spread(summary: Summary) -> tuple[int, float, float | None, float | None]:
+    def spread(summary: Summary) -> tuple[float | None, ...]:
         return (len(summary.values), summary.mean, *(summary.interval or (None, None)))
 
     means, tests = [], []

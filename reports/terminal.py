@@ -43,8 +43,10 @@ def _study(study: Study) -> Iterator[RenderableType]:
 def _table(grid: Grid, study: Study) -> Table:
     """Means and marks alone, so that it fits 80 columns."""
     title = Text("\n").append(_text(f"{grid.title}, on {study.title}", "bold"))
-    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    table.add_column(grid.corner, overflow="fold")
+    table = Table(
+        title=title, title_justify="left", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
+    )
+    table.add_column(grid.corner, overflow="fold", min_width=16)
     for column in grid.columns:
         table.add_column(_text(f"{column.heading} {column.detail}".strip()), justify="right", overflow="fold")
     for row in grid.rows + grid.footer:

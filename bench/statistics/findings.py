@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from statistics import median
 
-from cuvbench.core.leaderboard import Board, Standings
+from cuvbench.core.leaderboard import Board, Standings, Verdict
 from cuvbench.core.metric_names import CONSISTENCY, describe
 
 HEADLINE = {CONSISTENCY: "flips", "eo": "EO", "accuracy": "accuracy"}
 _AFFORDABLE_SEEDS = 30
-_PHRASES = {
+_NOTHING = "No method gave a result to compare."
+_PHRASES: dict[Verdict, str] = {
     "better": "is better than {} on",
     "worse": "is worse than {} on",
     "different": "differs from {} on",
@@ -32,18 +33,18 @@ def find(board: Board) -> list[str]:
     ]
     if len(board.seeds) == 1:
         sentences.append("One seed cannot show that a difference is real: run at least three.")
-    return sentences or ["No method gave a result to compare."]
+    return sentences or [_NOTHING]
 
 
 def find_along(option: str, boards: list[Board]) -> list[str]:
     """The two ends of a series, the far one first."""
-    sentences = [
-        f"At {option} = {board.benchmark.swept[option]}: {' '.join(found)}"
-        for board in (boards[-1], boards[0])
-        for found in (_choice(board.classifiers) or _generators(board.generators), _duel(board.classifiers))
-        if found
-    ]
-    return [*sentences, *_set_aside(boards)] or ["No method gave a result to compare."]
+    sentences = []
+    for board in (boards[-1], boards[0]):
+        classifiers = board.classifiers
+        if found := [*_choice(classifiers), *_duel(classifiers), *_tally(classifiers)] or _generators(board.generators):
+            lead = f"At {option} = {board.benchmark.swept[option]}: {found[0]}"
+            sentences += filter(None, (lead, " ".join(found[1:])))
+    return [*sentences, *_set_aside(boards)] or [_NOTHING]
 
 
 def _choice(standings: Standings) -> list[str]:
@@ -60,11 +61,12 @@ def _choice(standings: Standings) -> list[str]:
 
 
 def _duel(standings: Standings) -> list[str]:
-    if not standings.duel or standings.reference in standings.duel:
+    if not standings.duel or set(standings.duel) == {standings.chosen, standings.reference}:
         return []
     first, second = standings.duel
+    pair = (second, first) if first == standings.reference else (first, second)
     opening = f"Validation data chooses {first} among methods with a generator, and {second} among those without."
-    return [" ".join([opening, *_contrast(standings, (first, second), HEADLINE, first)])]
+    return [" ".join([opening, *_contrast(standings, pair, HEADLINE, pair[0])])]
 
 
 def _tally(standings: Standings) -> list[str]:

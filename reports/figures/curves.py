@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from cuvbench.core.leaderboard import Standings
 from cuvbench.reports.figures.scales import plotted, plotted_title, scale_axis
-from cuvbench.reports.figures.style import INK, MARKERS, PALETTE, canvas, shorten
+from cuvbench.reports.figures.style import INK, MARKERS, MUTED, PALETTE, canvas, shorten
 
 
 def curve_plot(option: str, series: Sequence[tuple[object, Standings]], metric: str) -> Figure:
@@ -36,8 +36,13 @@ def curve_plot(option: str, series: Sequence[tuple[object, Standings]], metric: 
         means = [found[place].mean if place in found else nan for place in places]
         (lines[method],) = axes.plot(places, means, color=colour, marker=marker, markersize=4, linewidth=1.3)
         bands = [(found[place].interval if place in found else None) or (nan, nan) for place in places]
-        axes.fill_between(places, *zip(*bands, strict=True), color=colour, alpha=0.08, linewidth=0)
+        lows, highs = zip(*bands, strict=True)
+        axes.fill_between(places, lows, highs, color=colour, alpha=0.08, linewidth=0)
         seen += y
+    floors = [s[s.reference].metrics.get(f"noise_floor/{metric}") if s.reference else None for _, s in series]
+    if any(floors):
+        (lines["noise floor"],) = axes.plot(places, [one.mean if one else nan for one in floors], ":", color=MUTED)
+        seen += [one.mean for one in floors if one]
     if seen:
         scale_axis(axes, "y", seen)
         figure.legend(

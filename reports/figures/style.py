@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
 
+import matplotlib.rcsetup
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure

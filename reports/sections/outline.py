@@ -33,7 +33,8 @@ def _study(study: Study) -> list[Block]:
         parts = [
             series_section(kind.title(), study.option, series_of(study, kind)) for kind in ("classifiers", "generators")
         ]
-        notes += [note for board in study.boards for note in judge_note(board.benchmark) if board.classifiers.entries]
+        judged = [board.benchmark for board in study.boards if board.benchmark.judge != ORACLE]
+        notes += [note for benchmark in judged if first.classifiers.entries for note in judge_note(benchmark)]
     else:
         parts = [classifier_section(first), generator_section(first), quoted_section(first)]
     terms = Facts({key.replace("_", " ").capitalize(): spell(value) for key, value in first.benchmark.terms.items()})

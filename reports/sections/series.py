@@ -26,15 +26,13 @@ def series_section(title: str, option: str, series: Series) -> Section | None:
         for e in standings.entries
         for remark in e.remarks
     ]
-    tables = [
-        section(describe(name).label, series_grid(option, series, name), folded=name not in shown[:2])
-        for name in [*shown[:2], *(name for name in names if name not in shown[:2])]
-    ]
+    others = [series_grid(option, series, name) for name in names if name not in shown[:2]]
     return section(
         title,
         Panels(plots, f"Lines join the means, bands are their {LEVEL} intervals, and small dots are seeds."),
+        *(series_grid(option, series, name) for name in shown[:2]),
         Notes(remarks),
-        *sorted(filter(None, tables), key=lambda table: table.folded),
+        *(section(grid.title, grid, folded=True) for grid in others),
     )
 
 
@@ -55,7 +53,7 @@ def series_grid(option: str, series: Series, name: str) -> Grid:
 
     methods = dict.fromkeys(entry.method for _, standings in reversed(series) for entry in standings.entries)
     rows = [Row(Cell(method), [cell(standings, method) for _, standings in series]) for method in methods]
-    columns = [Column(f"{option} = {value}") for value, _ in series]
+    columns = [Column(str(value)) for value, _ in series]
     last = series[-1][1]
     others = [
         f"At {option} = {at}, the reference is {s.reference}."
@@ -63,4 +61,4 @@ def series_grid(option: str, series: Series, name: str) -> Grid:
         if s.reference not in (last.reference, None)
     ]
     note = " ".join([legend(last, rows), *others, meanings([name])]).strip()
-    return Grid(f"curve-{name}", f"{describe(name).label} along {option}", columns, rows, note=note)
+    return Grid(f"curve-{name}", f"{describe(name).label} at each {option}", columns, rows, note=note)

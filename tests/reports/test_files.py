@@ -147,7 +147,7 @@ def test_a_swept_option_gives_curves_in_its_order(runs):
     folder = runs.save(point(1.0), point(0.5), point(0.9))
     (study,) = cuvbench.report(folder, out=folder).studies
     assert study.findings[0].startswith("At bias = 1.0: pair+cuvgan")
-    assert "bias = 0.5 bias = 0.9 bias = 1.0" in words(folder / "report.html")
+    assert "Accuracy at each bias Method 0.5 0.9 1.0" in words(folder / "report.html")
     assert {path.name.partition("-")[0] for path in (folder / "figures").iterdir()} == {"curve"}
 
 
@@ -187,6 +187,7 @@ def test_a_generators_page_opens_with_its_failure(runs):
     folder = runs.save()
     card = GeneratorCard(
         version="0.1.0",
+        digest="abc",
         method="cuvgan",
         options={"latents": 12},
         seed=0,
