@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from cuvbench.core.attributes import Attribute, Schema, Values
 from cuvbench.core.errors import InputError, listing, unknown
-from cuvbench.core.selection import MAX_NUMBERED_GROUPS
 from cuvbench.core.tables import Table
 from cuvbench.core.tables.cells import as_numbers
 from cuvbench.core.tables.levels import Levels
@@ -80,10 +79,13 @@ def _describe(table: Table, name: str) -> Attribute:
         holds = f"holds only '{table.text(column).dropna().iloc[0]}'" if count else "is empty"
         raise InputError(f"Column '{column}' of {table.name} {holds}, so nothing can be learned of it. Leave it out.")
     declared = name.endswith(EACH) or isinstance(cells.dtype, pd.CategoricalDtype)
-    # Many numbers and a few words are a measurement with typing errors, which `numbers` points out.
-    mostly_numbers = np.isfinite(as_numbers(pd.Series(levels.names))[0]).sum() > MAX_NUMBERED_GROUPS
-    if not declared and count > 2 and (levels.numeric or mostly_numbers):
-        numbers = table.numbers(column)
+    numbers, words = as_numbers(cells)
+    if not declared and 0 < words.sum() < np.isfinite(numbers).sum():  # such as ? for a missing value
+        raise InputError(
+            f"Column '{column}' holds mostly numbers, but '{cells[words].iloc[0]}' in {table.locate(words)}. "
+            f"Write plain numbers, or name the attribute {column}{EACH} if each value is a category."
+        )
+    if not declared and levels.numeric and count > 2:
         return Attribute(low=np.nanmin(numbers), high=np.nanmax(numbers))
     if count > MAX_CATEGORIES:
         raise InputError(

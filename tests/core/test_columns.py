@@ -42,6 +42,7 @@ def test_other_numbers_keep_their_units_unless_each_is_a_category():
         ([1.5, None, 2, 3], "is empty in row 1 .* a number"),
         (["a", "b", ""], "is empty in row 2 .* one of a, b"),
         (["1", "0", "NA"], "holds 'NA' in row 2"),
+        (["0", "1", "?"], r"mostly numbers, but '\?' in row 2"),
         ([1, 1], "holds only '1'"),
         ([None, None], "is empty"),
         ([f"id{n}" for n in range(60)], "60 categories"),
@@ -76,7 +77,7 @@ def test_typed_values_become_codes():
 
 @settings(max_examples=15)
 @given(
-    st.lists(st.sampled_from(["a", "b c", "NA", "007", "=x", "é"]), min_size=2).filter(
+    st.lists(st.sampled_from(["a", "b c", "NA", "0-2", "=x", "é"]), min_size=2).filter(
         lambda c: len(set(c) - {"NA"}) > 1
     )
 )

@@ -58,7 +58,7 @@ def _read(source: str | Path, options: ModelOptions) -> Network:
     path, device = Path(source).expanduser(), choose_device(options.device)
     suffix = path.suffix.lower()
     if (path / CARD).is_file():
-        return from_run(path, device)
+        return from_run(path, device, trust=options.trust)
     if (path / "config.json").is_file():
         return from_hub(str(path), device)
     if path.is_dir():

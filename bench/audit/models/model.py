@@ -1,6 +1,7 @@
 """A model under audit: images of any size in, the label's classes out."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from textwrap import shorten
 
 import numpy as np
 import torch
@@ -46,9 +47,22 @@ class Model:
     def predict(self, images: Iterable[Tensor]) -> Predictions:
         """Predict for uint8 C×H×W images, holding one batch of them at a time."""
         try:
-            return self._reader.read(np.concatenate([self._run(batch) for batch in self._batches(images)]))
+            return self._reader.read(self._scores(images))
         except InputError as error:
             raise InputError(f"With the model {self.name}: {error}") from error
+
+    def _scores(self, images: Iterable[Tensor]) -> NDArray[np.number]:
+        # One growing buffer. A small array kept from each batch would pin the heap between the batches' large ones.
+        buffer, layouts = bytearray(), set()
+        for scores in map(self._run, self._batches(images)):
+            buffer += scores.tobytes()
+            layouts.add((scores.dtype, scores.shape[1]))
+        if len(layouts) > 1:
+            raise InputError(
+                "Its number of outputs changes from one batch to another. Check --output and --input-size."
+            )
+        dtype, width = layouts.pop()
+        return np.frombuffer(buffer, dtype).reshape(-1, width)
 
     def _batches(self, images: Iterable[Tensor]) -> Iterator[list[Tensor]]:
         batch: list[Tensor] = []
@@ -80,7 +94,7 @@ class Model:
 
 def in_brief(error: Exception) -> str:
     """Another library's error, as one sentence of ours."""
-    return " ".join(str(error).split())[:300].rstrip(".") + "." if str(error) else f"{type(error).__name__}."
+    return shorten(str(error) or type(error).__name__, 300).rstrip(".") + "."
 
 
 def _preparation(network: Network, given: ModelOptions, merged: ModelOptions) -> ByOptions | ByFunction:

@@ -63,9 +63,9 @@ def from_export(path: Path, device: torch.device) -> Network:
     return Network(lambda x: module(x.to(device, dtype)), hash_files([path]), stated_shape(*shape), fixed_batch=batch)
 
 
-def from_run(folder: Path, device: torch.device) -> Network:
+def from_run(folder: Path, device: torch.device, *, trust: bool) -> Network:
     """A classifier that `cuvbench run` trained."""
-    predictor = load_predictor(folder)
+    predictor = load_predictor(folder, trust=trust)
     if predictor.needs_group:
         raise InputError("it has a threshold for each group, so audit its saved predictions with --prediction")
     card = folder / "trained_on.json"

@@ -41,7 +41,7 @@ class ModelOptions(Options):
     threshold: float | None = Field(None, gt=0, lt=1, description="Predict positive above this probability.")
     batch_size: int = Field(32, gt=0, description="The most images that the model is given at a time.")
     device: str = Field("auto", description="auto, cpu or cuda.")
-    trust: bool = Field(False, description="Load a .pt2 file, though it can run any code.")
+    trust: bool = Field(False, description="Load a model that can run code, such as a .pt2 file.")
 
     @field_validator("input_size", mode="before")
     @classmethod

@@ -25,12 +25,7 @@ def scores_in(output: Any, count: int, choice: int | str | None) -> NDArray[np.n
             f"For {count} images it returns the shape {shape}, where one score an image, or one a class, is needed. "
             "If it has other outputs, choose one with --output."
         )
-    # A copy, since a model may write its next answer into the same buffer.
-    return (
-        scores.reshape(count, -1)
-        .to("cpu", torch.float32 if scores.is_floating_point() else torch.int64, copy=True)
-        .numpy()
-    )
+    return scores.reshape(count, -1).to(torch.float32 if scores.is_floating_point() else torch.int64).numpy(force=True)
 
 
 def find(choice: int | str, names: list[str], count: int) -> int | None:

@@ -8,7 +8,7 @@ from onnx import TensorProto, helper, save
 from torch import nn
 
 from cuvbench.bench.audit.models import ModelOptions, load_model
-from cuvbench.classifiers.network import Architecture
+from cuvbench.classifiers.network import Architecture, Classifier
 from cuvbench.classifiers.predictor import Predictor
 from cuvbench.core.errors import InputError
 from cuvbench.core.images import to_picture
@@ -89,7 +89,7 @@ def test_an_exported_program_needs_trust(tmp_path):
 
 @pytest.mark.parametrize(("classes", "column"), [(("0", "1"), 1), (("male", "female"), 0)])
 def test_a_runs_classifier_predicts_as_it_did_in_the_run(tmp_path, classes, column):
-    predictor = Predictor(Architecture(backbone="small-cnn", image_shape=(3, 8, 8), class_count=2).build(), 1.0)
+    predictor = Predictor(Classifier(Architecture(backbone="small-cnn", image_shape=(3, 8, 8), class_count=2)), 1.0)
     predictor.save(tmp_path)
     (tmp_path / "trained_on.json").write_text(json.dumps({"classes": ["female", "male"], "generator": "abc"}))
     model = load_model(tmp_path, classes=classes)
