@@ -1,5 +1,6 @@
 """What a metric's name says: its title, which way is better, and how its values are spelled."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -7,6 +8,7 @@ CONSISTENCY = "cf_consistency"
 GAPS = ("dp", "eo", "equalized_odds")
 RATES = ("accuracy", "selection_rate", "true_positive_rate", "false_positive_rate")
 _CONTEXT = ("noise_floor", "low", "high", "validation", "count", *RATES)
+_BREAKDOWN = re.compile("/(?=(?:in|to|on) )")
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Metric:
     @property
     def topic(self) -> str:
         """The subject in words."""
-        return self.subject.replace("/in ", " in ").replace("/to ", " to ")
+        return _BREAKDOWN.sub(" ", self.subject)
 
     @property
     def label(self) -> str:
@@ -36,8 +38,8 @@ class Metric:
 
     @property
     def is_breakdown(self) -> bool:
-        """Whether it is a generator's metric for one group or one requested value."""
-        return "/in " in self.subject or "/to " in self.subject
+        """Whether it is a generator's metric in one group, to one requested value, or on one other attribute."""
+        return bool(_BREAKDOWN.search(self.subject))
 
     def show(self, value: float, digits: int = 3) -> str:
         if self.share:
@@ -72,12 +74,14 @@ FAMILIES = {
     "measured_mae": Metric(
         "Measured error", "low", "under a/b, the mean absolute error of b, measured on the image after do(a)"
     ),
-    "success": Metric("Success", "high", "the share of edits in which the probe reads the requested value", True),
     "effectiveness": Metric(
         "Effectiveness error", "low", "the mean distance of the probe's reading from the requested value, in its units"
     ),
+    "success": Metric("Success", "high", "the share of the requested change that the probe sees; 1 is perfect", True),
     "pixel_mse": Metric("Pixel error", "low", "the MSE against the true counterfactual image, with pixels in [0, 1]"),
-    "side_effects": Metric("Side effects", "low", "how far the attributes that should have stayed moved"),
+    "side_effects": Metric(
+        "Side effects", "low", "how far attributes that should stay moved, as a share of their range or of images"
+    ),
     "reversibility": Metric(
         "Reversibility error", "low", "the distance from the original after editing there and back"
     ),

@@ -86,7 +86,8 @@ def score_grid(name: str, title: str, standings: Standings, metrics: Sequence[st
     rows = [row(entry) for entry in shown if entry.standing != "bound"]
     bounds = [row(entry) for entry in shown if entry.standing == "bound"]
     columns = metric_columns(metrics) + [Column("Training", best="low")] * main
-    note = f"{legend(standings, rows)} " * main + meanings(metrics)
+    note = f"{legend(standings, rows)} " * (main or any(cell.mark for row in rows for cell in row.cells))
+    note += meanings(metrics)
     return Grid(name, title, columns, rows or bounds, bounds if rows else [], note.strip())
 
 
@@ -101,7 +102,7 @@ def difference_grid(name: str, title: str, standings: Standings, metrics: Sequen
     ]
     note = (
         f"Each method less {standings.reference} on the seeds that both have, ± its own {LEVEL} t-interval. P-values "
-        "are from paired tests with Holm's correction down each column, so an interval may exclude zero and still "
+        "are from paired tests with Holm's correction for each metric, so an interval may exclude zero and still "
         f"not be distinguished. The seeds needed give {POWER:.0%} power if the difference is as measured."
     )
     return Grid(name, title, metric_columns(metrics), rows, note=note)

@@ -1,7 +1,7 @@
 """The blocks that a report is made of. Each is plain data, which HTML, Markdown, LaTeX and the terminal all draw."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Kind = TypeVar("Kind")
+_MOST_COLUMNS = 8
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,18 @@ class Grid:
     """Rows that give the scale, and are not sorted with the others."""
     note: str = ""
     corner: str = "Method"
+
+    def upright(self, corner: str) -> "Grid":
+        """Turned on its side, if it would be too wide for a page."""
+        rows = self.rows + self.footer
+        if len(self.columns) <= max(_MOST_COLUMNS, len(rows)):
+            return self
+        columns = [Column(row.title.text, row.title.detail) for row in rows]
+        turned = [
+            Row(Cell(column.heading, column.detail), [row.cells[at] for row in rows])
+            for at, column in enumerate(self.columns)
+        ]
+        return replace(self, columns=columns, rows=turned, footer=[], corner=corner)
 
 
 @dataclass(frozen=True)

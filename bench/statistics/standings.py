@@ -107,7 +107,9 @@ def _tested(standings: Standings, benchmark: Benchmark) -> Standings:
     for name in standings.compared:
         measured = [pair for pair in pairs if all(name in ranked[method] for method in pair)]
         summaries = [(ranked[first][name], ranked[second][name]) for first, second in measured]
-        results = compare(summaries, describe(name).best, _resolution(benchmark, name))
+        # A continuous attribute's edit can overshoot, so more of it is no win: its effectiveness decides.
+        can_overshoot = name.startswith("success/") and f"effectiveness/{describe(name).subject}" in standings.metrics
+        results = compare(summaries, None if can_overshoot else describe(name).best, _resolution(benchmark, name))
         for pair, comparison in zip(measured, results, strict=True):
             comparisons[pair][name] = comparison
     return replace(standings, comparisons=comparisons)

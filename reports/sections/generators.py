@@ -24,16 +24,17 @@ def generator_section(board: Board) -> Section | None:
     tables = _families(standings.compared)
     breakdowns = _families([name for name in standings.metrics if name not in standings.compared])
     differences = [
-        difference_grid(f"differences-{key}", f"{title}: differences", standings, names)
+        difference_grid(f"differences-{key}", f"{title}: differences", standings, names).upright("Edit")
         for key, (title, names) in tables.items()
     ]
     others = [
-        section(title, score_grid(f"generators-{key}", title, standings, names), folded=True)
+        section(title, score_grid(f"generators-{key}", title, standings, names).upright("Edit"), folded=True)
         for key, (title, names) in tables.items()
         if names != standings.leading
     ]
     by_group = [
-        score_grid(f"generators-{key}-by-group", title, standings, names) for key, (title, names) in breakdowns.items()
+        score_grid(f"generators-{key}-in-detail", title, standings, names).upright("Edit")
+        for key, (title, names) in breakdowns.items()
     ]
     return section(
         "Generators",
@@ -41,7 +42,7 @@ def generator_section(board: Board) -> Section | None:
         Notes([remark for entry in standings.entries + board.probes.entries for remark in entry.remarks]),
         _probe_facts(board.probes),
         *others,
-        section("By group and by direction of the edit", *by_group, folded=True),
+        section("By group, direction and attribute", *by_group, folded=True),
         section(f"Differences from {standings.reference}", *differences, folded=True),
         section("One image, with each attribute swept", _sweep_panels(standings)),
         section("Each seed", _seed_panels(standings)),
@@ -51,7 +52,7 @@ def generator_section(board: Board) -> Section | None:
 
 def leading_grid(standings: Standings) -> Grid:
     title = describe(standings.leading[0]).title if standings.leading else "Generators"
-    return score_grid("generators", title, standings, standings.leading, main=True)
+    return score_grid("generators", title, standings, standings.leading, main=True).upright("Edit")
 
 
 def _families(names: Sequence[str]) -> dict[str, tuple[str, list[str]]]:
@@ -122,4 +123,4 @@ def _graphs(board: Board) -> tuple[Panels, Grid, Notes]:
         f"Mean ± {LEVEL} t-interval over the seeds that found the edge, in the attributes' own units.",
     )
     notes = [f"{first.method}: {note}" for first in firsts if first.graph for note in first.graph.notes]
-    return Panels(plots, "A dashed node is unobserved."), grid, Notes(notes)
+    return Panels(plots, "A dashed node is unobserved."), grid.upright("Edge"), Notes(notes)

@@ -177,6 +177,16 @@ def test_the_command_reports_generators_alone_without_pictures_beside_a_run_that
     assert all(part in text for part in ("no method is ranked across them", "no memory", "msp scores", "HVAE quoted"))
 
 
+def test_a_table_too_wide_for_a_page_is_turned_with_each_value_in_its_place(runs):
+    def edit(method, scale):
+        metrics = {f"side_effects/a/on b{at}": scale * at for at in range(1, 10)}
+        return Outcome(kind="generator", method=method, seed=0, metrics=metrics)
+
+    folder = runs.save(runs.benchmark({}, {}, more=[edit("msp", 0.1), edit("identity", 0)]))
+    cuvbench.report(folder, out=folder)
+    assert "Edit msp identity not ranked a on b1 ↓ 0.100 0 a on b2 ↓ 0.200 0" in words(folder / "report.html")
+
+
 def test_a_folder_of_other_files_is_left_alone(runs, tmp_path):
     (tmp_path / "thesis.tex").touch()
     with pytest.raises(InputError, match="did not write"):

@@ -110,6 +110,15 @@ def test_one_seed_claims_nothing():
     assert "One seed cannot show" in findings
 
 
+def test_an_edit_that_overshoots_is_not_the_better_one():
+    def edit(method, effect):
+        metrics = [{"success/age": effect * (1 + noise), "effectiveness/age": effect - 1 + noise} for noise in WOBBLE]
+        return [Outcome(kind="generator", method=method, seed=seed, metrics=one) for seed, one in enumerate(metrics)]
+
+    tests = study(edit("msp", 1.01), edit("wild", 1.5)).boards[0].generators.against_reference("wild")
+    assert tests["success/age"].verdict == "different"
+
+
 def test_variants_of_a_generator_are_tested_against_the_named_one_and_bounds_are_not():
     errors = {"oracle": 0, "a": 2, "b": 3, "full": 1, "c": 0.5, "d": 1, "identity": 9}
     result = study(*(generator(name, error) for name, error in errors.items()), generator_reference="full")
