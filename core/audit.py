@@ -110,7 +110,7 @@ class Strip(BaseModel):
 
 class ModelCard(BaseModel):
     name: str
-    hash: str | None
+    hash: str
     """SHA-256 of the model, or of its predictions where only those were given."""
     hashed: Literal["model", "predictions"]
     input_rule: str | None = None
@@ -171,6 +171,8 @@ class Edits(BaseModel):
     pairs: int = 0
     quality: dict[str, dict[str, float]] = {}
     """By group, measured on these very images."""
+    label_changed: float | None = None
+    """The share of them in which the probe reads another label than in the original."""
     withheld: str | None = None
     """Why no counterfactual verdict rests on them."""
 

@@ -113,8 +113,8 @@ def _not_tested(cases: Cases, evidence: Evidence) -> list[str]:
     untested = []
     if open_columns := [column for column in columns if column not in tested]:
         untested.append(
-            f"The cause. A gap does not show that the model reacts to {listing(open_columns)} itself, and no gap does "
-            "not show that it ignores it. That takes good counterfactuals: the same images with only that changed."
+            f"The cause. Gaps, or their absence, do not show whether the model reacts to {' or '.join(open_columns)} "
+            "itself. That takes good counterfactuals: the same images with only that changed."
         )
     untested.append(f"Groups other than those by {listing(columns)}, and images unlike the audited ones.")
     untested.append("Whether the labels themselves are right, and fair to every group.")

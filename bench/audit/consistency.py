@@ -53,7 +53,7 @@ class Consistency:
         return directions
 
     def cause(self, alpha: float) -> Cause:
-        """The attribute is shown to be a cause when it flips clearly more answers than the placebo does."""
+        """The attribute is shown to be a cause when it flips clearly more answers than flaws of the edits explain."""
         column = self.grouping.name
         if self.withheld:
             return Cause(False, f"No verdict is given on whether {column} is the cause: {self.withheld}.")
@@ -66,6 +66,9 @@ class Consistency:
             placebo = measure_share(~self._placebo_kept, self._clusters, alpha).estimate
             background = max(background, placebo.high or 0)
             sentence += f"; an edit as large that changes no attribute does so in {placebo.value:.1%}"
+        if (changed := self.twins.edits.label_changed) is not None:
+            background = max(background, changed)
+            sentence += f". In {changed:.1%}, the edit may have changed the true answer too"
         return Cause((measure_share(~self._kept, self._clusters, alpha).estimate.low or 0) > background, f"{sentence}.")
 
     def _direction(self, source: str, target: str | None, pairs: Mask) -> Direction:

@@ -13,7 +13,6 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
-_PRIOR_HITS = 2.0
 _MOST_DRAWS, _FEWEST_DRAWS, _DRAWING_BUDGET = 1_000, 20, 1_000_000
 
 
@@ -74,17 +73,15 @@ class Tally:
     def effective_sizes(self) -> Floats:
         """How many independent images would tell as much: the totals over the design effect.
 
-        Few hits say little about how alike one person's images are, so the design effect is drawn towards its worst
-        case, that they are all the same, with the weight of two hits.
+        The variance is the jackknife's over people. Few hits say little about how alike one person's images are, so
+        the design effect is drawn towards its worst case, that they are all the same, with the weight of one person.
         """
         hits, images = self.kinds.T
         worst = _ratio(self.units @ images**2, self.totals)
-        scatter = (self.units * (hits - self.rates[..., None] * images) ** 2).sum(axis=-1)
-        people = self.units.sum(axis=-1)
-        scatter *= people / np.maximum(people - 1, 1)
-        binomial = self.totals * self.rates * (1 - self.rates)
-        effect = (scatter + _PRIOR_HITS * worst) / (binomial + _PRIOR_HITS)
-        return self.totals / np.where(people > 1, np.clip(effect, 1, worst), worst)
+        totals = self.totals[..., None]
+        residuals = (hits - self.rates[..., None] * images) * totals / np.maximum(totals - images, 1)
+        scatter, binomial = (self.units * residuals**2).sum(axis=-1), self.totals * self.rates * (1 - self.rates)
+        return self.totals / np.clip((scatter + worst**2) / (binomial + worst), 1, worst)
 
     def limits(self, alpha: float, scale: float = 1.0) -> tuple[Floats, Floats]:
         """The limits of each rate, were there `scale` times as many images."""

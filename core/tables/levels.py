@@ -63,7 +63,9 @@ class Levels:
 
 
 def _fold(text: pd.Series) -> pd.Series:
-    return text.str.lower().str.replace("[\\s\u00a0]+", " ", regex=True)
+    """Without what a reader would not notice: letter case, how an accent is encoded, spacing, and a full stop."""
+    plain = text.str.normalize("NFKC").str.lower().str.replace(r"[\s\x00-\x1f]+", " ", regex=True)
+    return plain.str.strip().str.removesuffix(".")
 
 
 def _naturally(name: str) -> list[str | int]:

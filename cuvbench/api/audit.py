@@ -52,6 +52,7 @@ def audit(
     image_column: str | None = None,
     image_root: str | Path | None = None,
     box_columns: Texts = None,
+    crop: bool = False,
     no_images: bool = False,
     seed: int = 0,
     out: str | Path | None = None,
@@ -69,6 +70,7 @@ def audit(
         predictions, models = list(dict.fromkeys(_texts(prediction))), _models(model)
         needing_model = {"generator": generator, "counterfactuals": counterfactuals, "images": images, **model_options}
         _check_choices(bool(predictions), bool(models), needing_model, _texts(sensitive), _texts(score))
+        _check_editing(generator is not None, bool(attribute), bool(box_columns), crop)
         whole = read_table(data)
         joined = None if join is None else Join.of(whole, read_table(join), image_column)
         cases = choose_cases(
@@ -86,11 +88,20 @@ def audit(
             limit.groupings(cases.groupings)  # a mistyped column is refused before any model runs
         second = None if changed is None else ChangedSet.of(read_table(changed), cases)
         if models:
-            from cuvbench.bench.audit.images import ImageAudit, Location
+            from cuvbench.bench.audit.images import Location, gather_evidence
 
-            location = Location(image_column, image_root, box_columns, images, len(whole))
-            run = ImageAudit(cases, location, models, model_options, pictures=not no_images, seed=seed)
-            evidence = run.gather(whole, generator, attribute, counterfactuals, second)
+            evidence = gather_evidence(
+                cases,
+                Location(image_column, image_root, box_columns, crop, images),
+                models,
+                model_options,
+                generator=generator,
+                renaming=attribute,
+                counterfactuals=counterfactuals,
+                changed=second,
+                pictures=not no_images,
+                seed=seed,
+            )
         else:
             evidence = Evidence(read_subjects(cases, predictions, _texts(score), joined))
             if second:
@@ -132,3 +143,12 @@ def _check_choices(
         raise InputError(f"{given[0]} is not an option of an audit of predictions. Leave it out, or give --model.")
     if {"--generator", "--counterfactuals"} <= set(given):
         raise InputError("Give either --generator or --counterfactuals.")
+
+
+def _check_editing(generator: bool, renaming: bool, boxes: bool, crop: bool) -> None:
+    if renaming and not generator:
+        raise InputError("--attribute names an attribute of a --generator. Give one, or leave it out.")
+    if crop and not boxes:
+        raise InputError("--crop needs --box-columns.")
+    if boxes and not (generator or crop):
+        raise InputError("--box-columns says what a --generator edits. To give the model only the box, add --crop.")

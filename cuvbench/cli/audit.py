@@ -43,6 +43,7 @@ def command(
     image_column: Annotated[Text, _files("COLUMN", "The images' paths, if not file_name.")] = None,
     image_root: Annotated[Path | None, _files("DIR", "What those paths are relative to.")] = None,
     box_columns: Annotated[Text, _files("L,T,R,B", "A box in each image: the part that a generator edits.")] = None,
+    crop: Annotated[bool, _files("", "Give the model only that box.", "--crop")] = False,
     no_images: Annotated[bool, _files("", "Leave faces and file names out of the page.", "--no-images")] = False,
     input_size: Annotated[Text, _model("SIZE", "The size that it takes: 224, or height and width as 218x178.")] = None,
     resize: Annotated[Text, _model("stretch|crop|pad", "How an image of another aspect gets that size.")] = None,

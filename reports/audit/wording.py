@@ -1,9 +1,10 @@
 """An audit's numbers and limits in words, the same on the page and in the terminal."""
 
 from cuvbench.core.audit import METRICS, Audit, Check
+from cuvbench.core.metric_names import describe
 
 TONES = {
-    **dict.fromkeys(("met",), "good"),
+    "met": "good",
     **dict.fromkeys(("broken", "differs"), "bad"),
     **dict.fromkeys(("inconclusive", "undefined", "uninformative", "not shown"), "open"),
 }
@@ -11,7 +12,7 @@ TONES = {
 
 
 def number(value: float | None, sign: str = "") -> str:
-    return "–" if value is None else f"{value:{sign}z.3f}".replace("-", "−")
+    return "–" if value is None else sign * (value > 0) + describe("accuracy").show(value)
 
 
 def interval(low: float | None, high: float | None, sign: str = "") -> str:

@@ -37,6 +37,7 @@ def test_names_and_values_may_hold_operators():
 
 def test_spellings_of_one_group_are_one_group_and_na_is_a_group():
     assert select("x", ["eu", "EU ", "EU", "NA", None], "groups") == ([0, 0, 0, 1, -1], ("EU", "NA"))
+    assert select("x", ["Māori", "Ma\u0304ori", "Māori.", "Māori"], "groups")[1] == ("Māori",)
     assert select("x", ["007", "7", "10-19", "3-9"], "groups")[1] == ("3-9", "007", "7", "10-19")
 
 

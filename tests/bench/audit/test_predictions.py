@@ -12,8 +12,14 @@ from cuvbench.core.errors import InputError
 
 # Images by group, label and prediction. North finds 18 of 20 positives and south 12; their false alarms are 4 and 2.
 CELLS = {
-    ("north", 1, 1): 18, ("north", 1, 0): 2, ("north", 0, 1): 4, ("north", 0, 0): 16,
-    ("south", 1, 1): 12, ("south", 1, 0): 8, ("south", 0, 1): 2, ("south", 0, 0): 18,
+    ("north", 1, 1): 18,
+    ("north", 1, 0): 2,
+    ("north", 0, 1): 4,
+    ("north", 0, 0): 16,
+    ("south", 1, 1): 12,
+    ("south", 1, 0): 8,
+    ("south", 0, 1): 2,
+    ("south", 0, 0): 18,
 }
 CLEAN = {"accuracy": 0.8, "dp": 0.2, "eo": 0.3, "equalized_odds": 0.3, "worst_group_accuracy": 0.6, "label_gap": 0}
 
@@ -192,4 +198,4 @@ def test_the_command_gates_without_torch_and_keeps_names_as_text(tmp_path):
     page = (tmp_path / "out/audit.html").read_text(encoding="utf-8")
     assert "&lt;b&gt;[red]$x$" in page and "<b>[red]" not in page
     saved = json.loads((tmp_path / "out/audit.json").read_bytes())
-    assert list(saved["metrics"][0]) == ["model", "sensitive", "metric", "value", "low", "high", "noise_floor", "p_value", "note"]
+    assert " ".join(saved["metrics"][0]) == "model sensitive metric value low high noise_floor p_value note"

@@ -1,0 +1,42 @@
+"""Three gaps with intervals, noise floors and p-values, against fairlearn's intervals from 1,000 resamples."""
+
+import numpy as np
+from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, true_positive_rate
+
+from benchmarks import timed
+from cuvbench.bench.metrics.groups import Counts
+from cuvbench.bench.statistics.gaps import estimate_gaps
+
+TARGET = 1000
+ROWS, GROUPS = 10_000, 4
+
+
+def fairlearn_gaps(groups: np.ndarray, labels: np.ndarray, predictions: np.ndarray, resamples: int) -> list[float]:
+    """DP, EO and equalized odds, with the bootstrap that gives their intervals."""
+    frame = MetricFrame(
+        metrics={"dp": selection_rate, "eo": true_positive_rate, "fpr": false_positive_rate},
+        y_true=labels,
+        y_pred=predictions,
+        sensitive_features=groups,
+        n_boot=resamples,
+        ci_quantiles=[0.025, 0.975],
+        random_state=0,
+    )
+    frame.difference_ci()
+    gaps = frame.difference()
+    return [gaps["dp"], gaps["eo"], max(gaps["eo"], gaps["fpr"])]
+
+
+def our_gaps(groups: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> list[float | None]:
+    counts = Counts.of(groups, labels, predictions, [str(group) for group in range(GROUPS)], ["0", "1"])
+    return [estimate.value for estimate in estimate_gaps(counts).values()]
+
+
+def measure() -> float:
+    random = np.random.default_rng(0)
+    groups, labels = random.integers(0, GROUPS, ROWS), random.integers(0, 2, ROWS)
+    predictions = (random.random(ROWS) < 0.1 + 0.7 * labels + 0.02 * groups).astype(int)
+    ours, our_seconds = timed("cuvbench", our_gaps, groups, labels, predictions)
+    theirs, their_seconds = timed("fairlearn", fairlearn_gaps, groups, labels, predictions, 1000)
+    np.testing.assert_allclose(ours, theirs)
+    return their_seconds / our_seconds
