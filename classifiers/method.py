@@ -35,18 +35,13 @@ class Method(Options):
         """
         return None
 
-    def architecture(self, train: Examples, terms: Terms) -> Architecture:
-        _, channels, height, width = train.images.shape
-        return Architecture(
-            backbone=terms.backbone,
-            input_size=terms.input_size,
-            image_shape=(channels, height, width),
-            class_count=train.class_count,
-        )
+    def network(self, architecture: Architecture, pretrained: bool) -> Classifier:
+        """The untrained network."""
+        return Classifier(architecture, pretrained=pretrained)
 
     def fit(self, train: Examples, validation: Examples, terms: Terms) -> Predictor:
         """Descend `loss` on the given terms, and keep the state that scores best on `validation`."""
-        model = training.place(self.architecture(train, terms).build(pretrained=terms.pretrained))
+        model = training.place(self.network(terms.architecture(train), terms.pretrained))
         companion = self.prepare(model, train)
         networks = training.place(nn.ModuleList([model] if companion is None else [model, companion]))
         feed = Feed(train, terms, balanced=self.balanced, paired=self.uses_counterfactuals)

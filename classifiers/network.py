@@ -19,12 +19,12 @@ class Architecture(Options):
     class_count: PositiveInt
     attention_maps: PositiveInt | None = None
 
-    def build(self, *, pretrained: bool = False) -> "Classifier":
-        return (AttentionClassifier if self.attention_maps else Classifier)(self, pretrained=pretrained)
-
 
 class Classifier(nn.Module):
-    """From images in [0, 1], grey or colour and of any size, to one logit per class: `head(features(images))`."""
+    """From images in [0, 1], grey or colour and of any size, to one logit per class: `head(features(images))`.
+
+    A subclass keeps this constructor, by which it is built again when it is loaded.
+    """
 
     def __init__(self, architecture: Architecture, *, pretrained: bool = False) -> None:
         super().__init__()
@@ -61,7 +61,7 @@ class AttentionClassifier(Classifier):
         assert architecture.attention_maps
         with torch.no_grad():
             channels = self.backbone.eval().feature_maps(torch.zeros(1, *self.backbone.shape)).shape[1]
-        self.attend = nn.Sequential(nn.Conv2d(channels, architecture.attention_maps, 1), nn.Softplus())
+        self.attend = nn.Sequential(nn.Conv2d(channels, architecture.attention_maps, 1), nn.ReLU())
         self.head = nn.Linear(channels * architecture.attention_maps, architecture.class_count)
 
     def maps(self, images: Tensor) -> tuple[Tensor, Tensor]:

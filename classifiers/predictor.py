@@ -13,10 +13,16 @@ from torch import Tensor
 from cuvbench.classifiers.network import Architecture, AttentionClassifier, Classifier
 from cuvbench.core.errors import InputError
 from cuvbench.core.options import Options
+from cuvbench.core.registry import Registry
 from cuvbench.core.training import infer, place
 
 FORMAT = 1
 CARD, WEIGHTS = "predictor.json", "weights.safetensors"
+_NETWORKS: Registry[Classifier] = Registry(
+    "network",
+    "cuvbench.classifiers.network:Classifier",
+    {name: f"cuvbench.classifiers.network:{name}" for name in ("Classifier", "AttentionClassifier")},
+)
 
 
 class GroupThresholds(Options):
@@ -39,6 +45,8 @@ class Card(Options):
     """What is stored beside the weights."""
 
     format: int = FORMAT
+    network: str
+    """One of our classes, or a user's as `my_module:MyClass`."""
     architecture: Architecture
     validation_score: float
     thresholds: GroupThresholds | None = None
@@ -52,6 +60,10 @@ class Predictor:
     validation_score: float
     """By the selection rule of the terms."""
     thresholds: GroupThresholds | None = None
+
+    def __post_init__(self) -> None:
+        if type(self) is not Predictor or not isinstance(self.network, Classifier):  # neither would load as it was
+            raise InputError("A method's fit must return Predictor(network, score), where network is a Classifier.")
 
     @property
     def needs_group(self) -> bool:
@@ -78,8 +90,12 @@ class Predictor:
         return self._infer(self.network.attention, images) if isinstance(self.network, AttentionClassifier) else None
 
     def save(self, folder: Path) -> None:
+        kind = type(self.network)
         card = Card(
-            architecture=self.network.architecture, validation_score=self.validation_score, thresholds=self.thresholds
+            network=f"{kind.__module__}:{kind.__qualname__}".removeprefix(f"{Classifier.__module__}:"),
+            architecture=self.network.architecture,
+            validation_score=self.validation_score,
+            thresholds=self.thresholds,
         )
         folder.mkdir(parents=True, exist_ok=True)
         save_file({name: value.contiguous() for name, value in self.network.state_dict().items()}, folder / WEIGHTS)
@@ -90,8 +106,11 @@ class Predictor:
         return infer(function, images, pixels=height * width)
 
 
-def load_predictor(folder: Path) -> Predictor:
-    """Read what `Predictor.save` wrote. No method's code is run, and nothing is downloaded."""
+def load_predictor(folder: Path, *, trust: bool = False) -> Predictor:
+    """Read what `Predictor.save` wrote. No method's code is run, and nothing is downloaded.
+
+    A network of a user's own class needs its module, which is imported only with `trust`.
+    """
     if not (folder / CARD).is_file():
         raise InputError(f"{folder} holds no classifier: it has no {CARD}.")
     try:
@@ -99,8 +118,10 @@ def load_predictor(folder: Path) -> Predictor:
         if stored["format"] != FORMAT:
             raise InputError(f"it has format {stored['format']}, and this version of cuvbench reads format {FORMAT}")
         card = Card.parse(stored, owner=CARD)
+        if card.network not in _NETWORKS and not trust:
+            raise InputError(f"it needs the code of {card.network}. If you trust that, pass --trust")
         with torch.random.fork_rng([]):  # the weights drawn here are overwritten, and should cost no random numbers
-            network = card.architecture.build()
+            network = _NETWORKS[card.network](card.architecture)
         network.load_state_dict(load_file(folder / WEIGHTS))
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         raise InputError(f"Cannot load the classifier in {folder}: {str(error).rstrip('.')}.") from error

@@ -6,8 +6,12 @@ from typing import Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from cuvbench.classifiers.backbones import SMALL_CNN, check_backbone
+from cuvbench.classifiers.examples import Examples
+from cuvbench.classifiers.network import Architecture
 from cuvbench.classifiers.selection import Rule
 from cuvbench.core.options import Options
+
+_UPDATES = 1200
 
 
 class Terms(Options):
@@ -18,7 +22,7 @@ class Terms(Options):
     pretrained: bool = False
     input_size: PositiveInt | None = None
     """The side that images are resized to. By default the backbone's own; the small CNN takes them as they are."""
-    updates: PositiveInt = 1200
+    updates: PositiveInt | None = None
     epochs: PositiveFloat | None = None
     """Takes the place of `updates`. It counts passes over the factual training set, whatever a method adds to it."""
     batch_size: int = Field(64, ge=2)
@@ -42,13 +46,22 @@ class Terms(Options):
     @model_validator(mode="after")
     def _check(self) -> Self:
         check_backbone(self.backbone, pretrained=self.pretrained)
-        if self.epochs and self.updates != type(self).model_fields["updates"].default:
+        if self.epochs and self.updates:
             raise ValueError("Give updates or epochs, not both.")
         return self
 
+    def architecture(self, train: Examples) -> Architecture:
+        _, channels, height, width = train.images.shape
+        return Architecture(
+            backbone=self.backbone,
+            input_size=self.input_size,
+            image_shape=(channels, height, width),
+            class_count=train.class_count,
+        )
+
     def updates_for(self, images: int) -> int:
         """The number of updates, for a factual training set of this size."""
-        return math.ceil(self.epochs * images / self.batch_size) if self.epochs else self.updates
+        return math.ceil(self.epochs * images / self.batch_size) if self.epochs else self.updates or _UPDATES
 
     def rate_and_decay(self) -> tuple[float, float]:
         """The learning rate and the weight decay, as given or as suits the backbone."""

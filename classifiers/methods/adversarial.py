@@ -14,12 +14,13 @@ class Adversarial(Method):
     """An adversary learns to tell the group from the features, and the features descend its reversed gradient.
 
     It answers once for each label, and is judged on the true label's answer. So the features may keep the label,
-    and lose what they say of the group beyond it. Both players move within the same update.
+    and lose what they say of the group beyond it. Both players move within the same update, and take some
+    hundreds of updates to settle.
     """
 
     balanced: bool = True
     """Else the label alone may give the group away, and leave the adversary little to learn."""
-    strength: NonNegativeFloat = 1.0
+    strength: NonNegativeFloat = 3.0
     width: PositiveInt = 64
     _adversary: nn.Module
 

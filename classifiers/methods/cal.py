@@ -5,10 +5,9 @@ from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from cuvbench.classifiers.examples import Batch, Examples
+from cuvbench.classifiers.examples import Batch
 from cuvbench.classifiers.method import Method
 from cuvbench.classifiers.network import Architecture, AttentionClassifier, Classifier
-from cuvbench.classifiers.terms import Terms
 
 
 class CounterfactualAttention(Method):
@@ -17,8 +16,8 @@ class CounterfactualAttention(Method):
     maps: PositiveInt = 32
     strength: NonNegativeFloat = 1.0
 
-    def architecture(self, train: Examples, terms: Terms) -> Architecture:
-        return super().architecture(train, terms).model_copy(update={"attention_maps": self.maps})
+    def network(self, architecture: Architecture, pretrained: bool) -> Classifier:
+        return AttentionClassifier(architecture.model_copy(update={"attention_maps": self.maps}), pretrained=pretrained)
 
     def loss(self, model: Classifier, batch: Batch) -> Tensor:
         assert isinstance(model, AttentionClassifier)

@@ -23,7 +23,7 @@ class CounterfactualDistillation(Method):
     uses_counterfactuals = True
 
     strength: NonNegativeFloat = 1.0
-    pairing: NonNegativeFloat = 1.0
+    pairing: NonNegativeFloat = 30.0
     """The weight of logit pairing, which the paper adds to the distillation."""
     _teacher: Classifier
 

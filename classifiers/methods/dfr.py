@@ -20,7 +20,7 @@ class FeatureReweighting(Method):
     So that this does not flatter it in a selection, its validation score is cross-validated.
     """
 
-    regularisation: PositiveFloat = 1.0
+    regularisation: PositiveFloat = 10.0
     """The weight of the squared norm of the last layer, on standardised features."""
 
     def fit(self, train: Examples, validation: Examples, terms: Terms) -> Predictor:

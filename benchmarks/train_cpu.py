@@ -1,0 +1,9 @@
+"""Five seeds of the classifier on this machine's cores, against a stock training script."""
+
+from benchmarks._training import compare
+
+TARGET = 2.5
+
+
+def measure() -> float:
+    return compare("cpu")

@@ -1,0 +1,63 @@
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torchvision import models
+
+from cuvbench.classifiers import METHODS
+from cuvbench.classifiers.backbones import build_backbone, small_cnn
+from cuvbench.classifiers.predictor import load_predictor
+from cuvbench.classifiers.terms import Terms
+from cuvbench.core.errors import InputError
+
+
+@settings(max_examples=15)
+@given(st.sampled_from([1, 3]), st.integers(1, 150), st.integers(1, 150))
+def test_the_small_cnn_takes_any_shape_and_stays_small(channels, height, width):
+    network = small_cnn((channels, height, width), 5, batch_norm=True)
+    assert network(torch.rand(2, channels, height, width)).shape == (2, 5)
+    assert sum(parameter.numel() for parameter in network.parameters()) < 600_000
+
+
+@pytest.mark.parametrize("method", ["baseline", "cal"])
+@pytest.mark.parametrize("backbone", ["shufflenet_v2_x0_5", "timm/test_vit"])
+def test_a_published_backbone_trains_on_grey_images_and_reloads(backbone, method, fit, tinted, tmp_path):
+    data = tinted(8)
+    data = type(data)(data.images[:, :1], data.labels, data.groups)
+    predictor = fit(METHODS[method](), data, data, backbone=backbone, input_size=32, updates=1, batch_size=4)
+    predictor.save(tmp_path)
+    torch.testing.assert_close(
+        load_predictor(tmp_path).probabilities(data.images), predictor.probabilities(data.images)
+    )
+
+
+def test_pretrained_weights_are_used_with_their_own_normalisation(monkeypatch):
+    published = models.shufflenet_v2_x0_5().eval()
+    nn_weights = models.ShuffleNet_V2_X0_5_Weights
+    monkeypatch.setattr(nn_weights, "get_state_dict", lambda *_, **__: published.state_dict())
+    backbone, images = build_backbone("shufflenet_v2_x0_5", (3, 8, 8), pretrained=True), torch.rand(1, 3, 224, 224)
+    expected = published(nn_weights.DEFAULT.transforms(resize_size=224)(images)) - published.fc.bias
+    assert backbone.shape == (3, 224, 224)
+    torch.testing.assert_close(backbone(images) @ published.fc.weight.T, expected, rtol=1e-3, atol=1e-8)
+    torch.testing.assert_close(backbone.normalise(images), nn_weights.DEFAULT.transforms(resize_size=224)(images))
+
+
+@pytest.mark.parametrize(
+    ("terms", "message"),
+    [
+        ({"backbone": "resnet-18"}, "Did you mean 'resnet18'"),
+        ({"backbone": "timm/resnet18.a1_in1"}, "Did you mean 'timm/resnet18.a1_in1k'"),
+        ({"backbone": "fasterrcnn_resnet50_fpn"}, "Unknown backbone"),
+        ({"pretrained": True}, "small-cnn has no pretrained weights"),
+        ({"updates": 1200, "epochs": 2}, "not both"),
+        ({"selection": "test"}, "cell_accuracy"),
+    ],
+)
+def test_bad_terms_are_refused_before_anything_is_built(terms, message):
+    with pytest.raises(InputError, match=message):
+        Terms.parse(terms, owner="[terms]")
+
+
+def test_a_size_that_the_backbone_cannot_take_is_bad_input():
+    with pytest.raises(InputError, match="cannot take images of 8 px"):
+        build_backbone("squeezenet1_1", (3, 8, 8), input_size=8)
