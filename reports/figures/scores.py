@@ -59,7 +59,7 @@ def trade_off_plot(standings: Standings, metric: str) -> Figure:
         panels[0].spines["bottom"].set(color=MUTED, linestyle=(0, (2, 3)))
         panels[1].spines["top"].set(color=MUTED, linestyle=(0, (2, 3)), visible=True)
     names = [shorten(method, 24) for method in points]
-    legend = figure.legend(marks, names, loc="outside right center", fontsize=7.5, handletextpad=0.2)
+    legend = figure.legend(marks, names, loc="outside right center", fontsize=8, handletextpad=0.2)
     for method, text in zip(points, legend.get_texts(), strict=True):
         text.set_fontweight("bold" if method in front else "normal")
     return figure

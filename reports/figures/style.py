@@ -37,7 +37,7 @@ _SETTINGS = {
     "axes.titlesize": 10,
     "axes.titleweight": "bold",
     "axes.titley": 1.0,  # spares matplotlib a search for the title's place
-    "font.size": 8.5,
+    "font.size": 9,
     "grid.color": WASH,
     "legend.frameon": False,
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3

@@ -1,0 +1,45 @@
+"""Any run can be reported, whatever it lacks."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+from rich.console import Console
+
+from cuvbench.bench.statistics.leaderboard import build_leaderboard
+from cuvbench.core.results import Benchmark, Outcome, RunRecord
+from cuvbench.reports.document import Grid, find_all
+from cuvbench.reports.pages import render
+from cuvbench.reports.sections.outline import outline
+from cuvbench.reports.terminal import closing_tables
+
+METRICS = ["accuracy", "eo", "cf_consistency", "noise_floor/eo", "low/eo", "validation/score", "accuracy/a", "own"]
+METRICS += ["pixel_mse/a", "success/a", "success/a/to b", "realism"]
+
+outcomes = st.builds(
+    Outcome,
+    kind=st.sampled_from(["classifier", "generator", "probe"]),
+    method=st.sampled_from(["baseline", "msp", "oracle", "_mine"]),
+    seed=st.integers(0, 2),
+    status=st.sampled_from(["done", "done", "done", "failed", "not applicable"]),
+    metrics=st.dictionaries(st.sampled_from(METRICS), st.sampled_from([0, 1e-9, 0.5, 0.51, 1, -0.1]), min_size=4),
+    flags=st.sampled_from([[], [], ["constant"]]),
+    generator=st.sampled_from([None, "msp", "oracle"]),
+)
+
+
+def benchmark(bias, found):
+    names = dict.fromkeys(("family", "label", "sensitive", "judge"), "toy")
+    swept = {"dataset": f"toy[bias={bias}]", "fingerprint": str(bias), "swept": {"bias": bias}}
+    return Benchmark(**names, **swept, groups=["a"], sizes={}, outcomes=found)
+
+
+@given(st.lists(st.lists(outcomes, max_size=16), min_size=1, max_size=2))
+def test_every_method_is_named_and_every_table_is_square(points):
+    benchmarks = [benchmark(bias, found) for bias, found in enumerate(points)]
+    leaderboard = build_leaderboard([RunRecord(name="toy", benchmarks=benchmarks, quote=["cuv-gan"])])
+    blocks = outline(leaderboard)
+    page = render("report.html", title="toy", kind="", blocks=blocks, picture=lambda plot: b"")
+    Console(quiet=True).print(closing_tables(leaderboard))
+    assert all(outcome.method in page for found in points for outcome in found if outcome.kind != "probe")
+    assert all(
+        len(row.cells) == len(grid.columns) for grid in find_all(blocks, Grid) for row in grid.rows + grid.footer
+    )
