@@ -83,8 +83,10 @@ class Job:
 
         store, tray = self.order.store, Tray(self.order.store)
         ready = all((stored := store.load(name)) and stored.status == "done" for name in self.inputs)
-        tray.leave(self.order.name, self._perform(tray) if ready else Note(blocked=True))
-        atexit.register(tray.discard_pickles, submitit.JobEnvironment().job_id)
+        note = self._perform(tray) if ready else Note(blocked=True)
+        tray.leave(self.order.name, note)
+        if not note.stopped:  # else Slurm may be about to run this job again
+            atexit.register(tray.discard_pickles, submitit.JobEnvironment().job_id)
 
     def checkpoint(self) -> Any:
         """Ask submitit to requeue this job when it is pre-empted or out of time. The step resumes by itself."""

@@ -71,13 +71,14 @@ PartitionName=urgent Nodes=ALL PriorityTier=2
 CONF
 
 (umask 077 && head -c 128 /dev/urandom >"$home/munge.key")
-munged --foreground --key-file="$home/munge.key" --socket="$home/munge.socket" \
+# In sessions of their own, so that after Ctrl-C they are still there to cancel the jobs.
+setsid munged --foreground --key-file="$home/munge.key" --socket="$home/munge.socket" \
   --pid-file="$home/munged.pid" --seed-file="$home/munge.seed" 2>"$home/munged.log" &
 daemons+=($!)
 for _ in $(seq 50); do [ -S "$home/munge.socket" ] && break; sleep 0.1; done
-slurmctld -D -i >"$home/slurmctld.log" 2>&1 &
+setsid slurmctld -D -i >"$home/slurmctld.log" 2>&1 &
 daemons+=($!)
-slurmd -D -N "$host" >"$home/slurmd.log" 2>&1 &
+setsid slurmd -D -N "$host" >"$home/slurmd.log" 2>&1 &
 daemons+=($!)
 
 idle() { [ "$(timeout 5 sinfo --noheader --partition=test --format=%t 2>/dev/null)" = idle ]; }

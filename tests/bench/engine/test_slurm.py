@@ -11,8 +11,16 @@ from cuvbench.core.errors import InputError
 
 
 def on_a_cluster(test):
+    # Only on the script's own cluster, since these tests cancel and pre-empt jobs.
     absent = pytest.mark.skipif("CUVBENCH_TEST_SLURM" not in os.environ, reason="run by make test-slurm")
-    return pytest.mark.slurm(absent(test))
+    return pytest.mark.slurm(absent(pytest.mark.usefixtures("emptied_queue")(test)))
+
+
+@pytest.fixture
+def emptied_queue(toys):
+    yield
+    slurm("scancel", "--me")
+    toys.until(lambda: not slurm("squeue", "--noheader"))
 
 
 def slurm(*command):
@@ -105,7 +113,7 @@ def test_an_interrupted_job_is_requeued_and_resumes(desk, toys, start_script, ca
         slurm("sbatch", "--wait", "--partition=urgent", "--exclusive", "--output=/dev/null", "--wrap=true")
     else:
         slurm("scancel", "--signal=USR2", job)  # what Slurm sends shortly before the limit
-    toys.until(lambda: len(desk.attempts()) == 2, seconds=200)
+    toys.until(lambda: len(desk.attempts()) == 2)
     assert slurm("squeue", "--noheader", "--format=%i") == [job]
     (desk.folder / "go").touch()
     assert follower.wait(120) == 0
