@@ -22,6 +22,9 @@ def main(arguments: list[str] | None = None) -> int:
     for name in names:
         print(f"{name}:", flush=True)
         comparison = import_module(f"benchmarks.{known[name]}")
+        if not hasattr(comparison, "measure"):
+            print(f"  It has no ratio, and runs by itself: python -m {comparison.__name__}")
+            continue
         try:
             ratio = comparison.measure()
         except Exception:  # the other comparisons may have taken minutes

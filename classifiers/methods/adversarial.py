@@ -13,9 +13,8 @@ from cuvbench.classifiers.network import Classifier
 class Adversarial(Method):
     """An adversary learns to tell the group from the features, and the features descend its reversed gradient.
 
-    It answers once for each label, and is judged on the true label's answer. So the features may keep the label,
-    and lose what they say of the group beyond it. Both players move within the same update, and take some
-    hundreds of updates to settle.
+    It answers once for each label, and is judged on the true label's answer, so the features are free to keep the
+    label. Both players move within the same update, and take some hundreds of updates to settle.
     """
 
     balanced: bool = True

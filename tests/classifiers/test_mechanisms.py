@@ -11,7 +11,9 @@ from torch import nn
 
 from cuvbench.classifiers import METHODS
 from cuvbench.classifiers.examples import Batch
+from cuvbench.classifiers.feed import Feed
 from cuvbench.classifiers.methods.group_dro import CellWeights
+from cuvbench.classifiers.terms import Terms
 from cuvbench.core.errors import InputError, NotApplicableError
 
 SETTLED = {"updates": 500, "learning_rate": 0.003}  # what a game of two players takes
@@ -110,15 +112,20 @@ def test_group_dro_shifts_its_weight_to_the_worst_cell_and_none_to_an_empty_one(
     assert weights(losses, batch, step_size=50) == pytest.approx(3)
 
 
-def test_the_adversary_reads_the_group_until_the_features_hide_it(fit, unbiased):
-    def guessed(strength):
-        method = METHODS["adversarial"](strength=strength)
-        features = fit(method, **SETTLED).features(unbiased.images)
-        guesses = method._adversary(nn.functional.layer_norm(features, [64]))[range(len(unbiased)), unbiased.labels]
-        return (guesses.argmax(1) == unbiased.groups).float().mean()
+def test_the_adversary_descends_the_loss_that_the_features_ascend(tinted, baseline):
+    data, model = tinted(64), baseline.network
+    batch, method = Feed(data, Terms())(), METHODS["adversarial"]()
+    adversary = method.prepare(model, data)
+    layers = [model.backbone.hidden[0].weight, adversary[0].weight]
 
-    assert guessed(0) > 0.95
-    assert guessed(3) < 0.65
+    def gradients(strength):
+        method.strength = strength
+        return torch.autograd.grad(method.loss(model, batch), layers)
+
+    features = nn.functional.layer_norm(model.features(batch.images), [64])
+    guessing = nn.functional.cross_entropy(adversary(features)[range(64), batch.labels], batch.groups)
+    to_features, to_adversary = torch.autograd.grad(guessing, layers)
+    torch.testing.assert_close(gradients(2.0), (gradients(0.0)[0] - 2 * to_features, to_adversary))
 
 
 def test_dfr_changes_the_baselines_last_layer_and_nothing_else(fit, baseline):
