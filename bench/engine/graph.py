@@ -23,6 +23,7 @@ class Node:
     name: str
     step: Step
     inputs: tuple[str, ...]
+    """All the steps behind it, since it may read its inputs' inputs too."""
 
     @property
     def kind(self) -> str:
@@ -37,7 +38,7 @@ class Graph:
         self.sources = Sources()
         self.nodes: dict[str, Node] = {}
         self._names: dict[Step, str] = {}
-        self._inputs: dict[Step, list[Step]] = {}
+        self._behind: dict[Step, list[Step]] = {}
         for step in steps:
             self.name(step)
 
@@ -52,8 +53,9 @@ class Graph:
                 raise _unsendable(step, error) from error
             kind = re.sub(r"(?<=[a-z])(?=[A-Z])", "-", type(step).__name__).lower().removesuffix("-step")
             name = self._names[step] = f"{kind}-{description.digest(self.device)[:16]}"
-            self._inputs[step] = description.inputs
-            inputs = tuple(dict.fromkeys(self._names[source] for source in description.inputs))
+            indirect = [source for direct in description.inputs for source in self._behind[direct]]
+            self._behind[step] = list(dict.fromkeys(description.inputs + indirect))
+            inputs = tuple(dict.fromkeys(self._names[source] for source in self._behind[step]))
             self.nodes.setdefault(name, Node(name, step, inputs))
         return self._names[step]
 
@@ -68,11 +70,7 @@ class Graph:
 
     def pack(self, node: Node) -> bytes:
         """A step and the names of all steps behind it, for a worker. Each step gets its own copy of its options."""
-        names, waiting = {}, [node.step]
-        while waiting:
-            if (step := waiting.pop()) not in names:
-                names[step] = self._names[step]
-                waiting += self._inputs[step]
+        names = {step: self._names[step] for step in self._behind[node.step]}
         try:
             _Packer(packed := BytesIO()).dump((node.step, names))
             return packed.getvalue()

@@ -56,7 +56,7 @@ class Sources:
     def pinned(self) -> dict[str, tuple[str | None, tuple[str, ...], bytes]]:
         """The file, submodule folders and text of every Python module that was hashed."""
         return {
-            name: (module.file and str(module.file), module.folders, text)
+            name: (str(module.file) if module.file else None, module.folders, text)
             for name, text in self._texts.items()
             if (module := self._modules[name]) and (not module.file or module.file.suffix == ".py")
         }
@@ -114,7 +114,7 @@ def _read(text: bytes) -> tuple[str, list[tuple[str, str]]]:
     """Return a hash of what a module does, and each `from source import member` in it."""
     reader = _Reader()
     with suppress(SyntaxError, ValueError):  # a compiled or broken module is hashed as it is
-        text = ast.dump(reader.visit(ast.parse(text))).encode()
+        text = ast.dump(reader.generic_visit(ast.parse(text))).encode()
     return sha256(text).hexdigest(), reader.imports
 
 

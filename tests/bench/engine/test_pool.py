@@ -72,6 +72,15 @@ def test_any_graph_ends_rightly_and_second_tries_run_alone(toys, tmp_path_factor
         assert tries[node.name] == 1 or (tries[node.name] == 2 and not beside)
 
 
+def test_a_step_waits_for_a_lost_input_of_a_stored_input(desk):
+    last = desk.toy("last", stored := desk.toy("stored", desk.toy("lost", trouble="fine")), trouble="fine")
+    store = Store(desk.store)
+    with store.drafting(Graph([], "cpu").name(stored)) as draft:
+        store.commit(draft, "stored", 1)
+    _, attempts = play([last], desk.store, jobs=2)
+    assert [(node.step.title, beside) for node, _, beside in attempts] == [("lost", []), ("last", [])]
+
+
 def test_jobs_are_spread_over_the_cards(desk):
     steps = [desk.toy(f"toy{index}", trouble="fine") for index in range(4)]
     _, attempts = play(steps, desk.folder, jobs=4, cards=["3", "5"])
