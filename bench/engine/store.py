@@ -1,5 +1,6 @@
 """The folder of finished steps. A step's folder is whole or absent, whatever kills the process that writes it."""
 
+import errno
 import hashlib
 import os
 import shutil
@@ -104,6 +105,10 @@ class Store:
         draft.mkdir(parents=True)
         try:
             yield draft
+        except Exception as error:
+            if self.is_full():  # now, since removing the draft makes room, and NumPy's error gives no cause
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from error
+            raise
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 
