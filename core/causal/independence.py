@@ -19,6 +19,7 @@ from cuvbench.core.causal.mechanisms import Array
 FUNCTIONS = 5
 FREEDOM = FUNCTIONS**2 - 1
 """The degrees of freedom of a linked pair, whose link takes one."""
+_SHARE = 0.01  # of a confounded pair's misfit that is never discounted
 LEVEL = 1e-4
 """The p-value below which a misfit, or a departure from the Gaussian, is believed."""
 
@@ -139,6 +140,7 @@ class LinearFitter:
         """A weak confounder gives correlations in proportion to `pattern`. A strong one may give any.
 
         So what is left beside the pattern is scored as Gaussian with a variance of its own, at least that of chance.
+        A small share of it counts in full, so that an edge that is nearly right still beats a pattern that is far off.
         """
         rest = self.rows * float(np.sum(correlations**2) - np.sum(correlations * pattern) ** 2 / np.sum(pattern**2))
-        return rest if rest < FREEDOM else FREEDOM * (1 + float(np.log(rest / FREEDOM)))
+        return rest if rest < FREEDOM else FREEDOM * (1 + float(np.log(rest / FREEDOM))) + _SHARE * (rest - FREEDOM)

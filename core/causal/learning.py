@@ -19,6 +19,7 @@ from cuvbench.core.errors import InputError, listing, unknown
 Mechanisms = Literal["linear", "nonlinear"]
 
 MOST_ROWS = 20_000
+_STRAY = 10  # distance from the median, in spans of the middle 98% of values
 
 
 def learn_causal_model(
@@ -37,28 +38,39 @@ def learn_causal_model(
     if mechanisms not in get_args(Mechanisms):
         raise unknown("kind of mechanisms", mechanisms, get_args(Mechanisms))
     rng, curved = np.random.default_rng(seed), mechanisms == "nonlinear"
-    values, shares = _usable_rows(values, weights, rng)
+    values, shares, notes = _usable_rows(values, schema, weights, rng)
     if graph is None:
         varying = {name: x for name, x in values.items() if schema[name].continuous and np.ptp(x)}
-        links, notes = discover(varying, schema, shares, rng, curved=curved)
+        links, doubts = discover(varying, schema, shares, rng, curved=curved)
     else:
-        links, notes = parse_graph(graph, values), []
-    model = CausalModel(attributes=list(values), notes=notes)
+        links, doubts = parse_graph(graph, values), []
+    model = CausalModel(attributes=list(values), notes=notes + doubts)
     _add_edges(model, links, values, schema, shares, curved)
     _add_latents(model, links, values, schema, shares)
     return model
 
 
-def _usable_rows(values: Values, weights: Array | None, rng: np.random.Generator) -> tuple[Values, Array]:
-    """The complete rows, at most MOST_ROWS of them, and each one's share of the total weight."""
+def _usable_rows(
+    values: Values, schema: Schema, weights: Array | None, rng: np.random.Generator
+) -> tuple[Values, Array, list[str]]:
+    """At most MOST_ROWS complete rows, each one's share of the total weight, and notes on rows left out."""
     table = np.array(list(values.values()), dtype=float)
     weights = np.ones(table.shape[1]) if weights is None else weights
     rows = np.flatnonzero(np.isfinite(table).all(axis=0) & (weights > 0))
     if len(rows) < 2:
         raise InputError(f"A causal model needs at least two images with a value for each of {listing(values)}.")
+    notes = []
+    for name, column in zip(values, table, strict=True):
+        # One code for "unknown", such as 9999, would outweigh all the other rows.
+        low, middle, high = np.quantile(column[rows], [0.01, 0.5, 0.99])
+        stray = np.abs(column[rows] - middle) > _STRAY * (high - low)
+        if schema[name].continuous and high > low and stray.any():
+            notes.append(f"Left out of the causal model: {stray.sum():,} far outlying value(s) of '{name}'.")
+            rows = rows[~stray]
     if len(rows) > MOST_ROWS:
         rows = rng.choice(rows, MOST_ROWS, replace=False)
-    return dict(zip(values, np.ascontiguousarray(table[:, rows]), strict=True)), weights[rows] / weights[rows].sum()
+    kept = {name: column[rows] for name, column in zip(values, table, strict=True)}
+    return kept, weights[rows] / weights[rows].sum(), notes
 
 
 def _add_edges(model: CausalModel, graph: Graph, values: Values, schema: Schema, shares: Array, curved: bool) -> None:
@@ -80,6 +92,10 @@ def _add_edges(model: CausalModel, graph: Graph, values: Values, schema: Schema,
                 model.notes.append(f"'{name}' is not linear in its causes. Non-linear mechanisms would fit it better.")
             continue
         model.mechanisms[name] = mechanism
+    for edge in model.edges:
+        if (categories := len(schema[edge.cause].categories)) > 2:  # a slope over their codes would mean nothing
+            worlds = ({**values, edge.cause: np.full(len(shares), float(code))} for code in range(categories))
+            edge.weight = float(np.ptp([shares @ model.mechanisms[edge.effect].expected(world) for world in worlds]))
 
 
 def _is_linear(model: CausalModel, name: str, causes: Values, values: Values, shares: Array) -> bool:

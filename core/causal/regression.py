@@ -13,7 +13,8 @@ from cuvbench.core.causal.mechanisms import Array, Choice, Curve, LocationScale,
 
 _ROWS_PER_SEGMENT = 100
 _SEGMENTS = 8
-_BEND = 0.9  # the share of a straight line's error below which a curve is evidence of a cause
+_GROSS = 0.15  # a misfit per row: the sum of squared correlations
+_BEND = 0.95  # the share of a straight line's error below which a curve is evidence of a cause
 
 
 class _Basis:
@@ -72,6 +73,8 @@ def needs_curve(value: Array, causes: Values, schema: Schema, shares: Array) -> 
     """Whether a curve fits far better than a straight line, and leaves noise that is independent of the causes."""
     # A slight bend, or a scale that varies, is what a confounder leaves too.
     line, *curves = islice(_candidates(value, causes, schema, shares), 3)
+    if misfit(line.noise(value, causes), causes, shares) < _GROSS * effective_rows(shares):
+        return False
     worst = _BEND * moments(value - line.expected(causes), shares)[1]
     return any(
         moments(value - curve.expected(causes), shares)[1] < worst

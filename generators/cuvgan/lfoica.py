@@ -17,9 +17,9 @@ from cuvbench.core.causal.noise import Density
 from cuvbench.core.runtime import current
 from cuvbench.core.training import Objective, Sampler, train
 
-_BATCH, _SCORED_ROWS, _HIDDEN = 384, 4096, 16
-_BANDWIDTHS = (0.5, 2.0)  # squared, per attribute
-_SPARSITY = 0.002
+_BATCH, _SCORED_ROWS, _HIDDEN = 256, 4096, 16
+_BANDWIDTHS = (0.2, 1.0)  # squared, per attribute
+_SPARSITY = 0.0003
 _LEARNING_RATE = 0.02
 _WEAKEST = 0.1  # standardised weights below this are taken for zero
 
@@ -77,7 +77,7 @@ class Lfoica:
         return self._mixture.shape(self._mixture.noise(n)) @ self._arrangement
 
 
-def fit_lfoica(values: Values, schema: Schema, *, latents: int = 1, restarts: int = 4, updates: int = 2500) -> Lfoica:
+def fit_lfoica(values: Values, schema: Schema, *, latents: int = 1, restarts: int = 4, updates: int = 3000) -> Lfoica:
     """Fit from random starts and keep the lowest loss. Only continuous attributes get edges in the causal model."""
     table = np.stack(list(values.values()), axis=1)
     means, scales = table.mean(axis=0), np.where(np.ptp(table, axis=0) > 0, table.std(axis=0), 1)
