@@ -101,9 +101,8 @@ def main(trials: int = 2000) -> None:
     print(f"power, two groups of 500: {power([500, 500], [0.425, 0.575], 10 * trials):.1%}")
     print(f"power, with a third of 20: {power([500, 500, 20], [0.425, 0.575, 0.5], 10 * trials):.1%}")
     for images in (1, 4):
-        print(
-            f"whole audits of a fair model, {images} a person: {verdicts([500, 500, 20], [0.5] * 3, images, 100):.0%} differ"
-        )
+        share = verdicts([500, 500, 20], [0.5] * 3, images, trials // 10)
+        print(f"whole audits of a fair model, {images} images a person: {share:.1%} find a difference")
 
 
 if __name__ == "__main__":

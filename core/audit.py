@@ -39,6 +39,7 @@ OVERALL = ("accuracy", "auroc", "average_precision", "calibration_error", "f_avg
 
 COUNTERFACTUAL = ("cf_consistency", "placebo_consistency", "cf_score_change")
 
+Finding = Literal["differs", "not shown", "uninformative"]
 Outcome = Literal["met", "broken", "inconclusive", "undefined"]
 
 
@@ -95,7 +96,7 @@ class Check(BaseModel):
 
 class Verdict(BaseModel):
     model: str
-    finding: Literal["differs", "not shown", "uninformative"]
+    finding: Finding
     headline: str
     sentences: list[str]
 

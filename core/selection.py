@@ -80,6 +80,11 @@ class Selection:
         rest = self.levels.names[1 - self.level] if len(self.levels.names) == 2 else f"not {named}"
         return (rest, named) if self.operator == "=" else (named, rest)
 
+    def spell(self, name: str) -> str:
+        """One of `names` for a sentence. A bare 1 or yes means nothing without its column."""
+        bare = self.levels and (self.levels.binary or self.levels.numeric) and name in self.levels.names
+        return f"{self.column}={name}" if bare else name
+
     def code(self, values: pd.Series) -> NDArray[np.int64]:
         """Code other values of the column, such as counterfactual ones, as the table's own are coded."""
         if self.levels is None:

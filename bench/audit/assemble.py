@@ -75,15 +75,8 @@ def _add_model(audit: Audit, cases: Cases, subject: Subject, evidence: Evidence,
             if name in found
         ]
     uninformative = why_uninformative(cases, subject)
-    audit.verdicts.append(reach_verdict(subject.name, comparisons, _positive(cases), uninformative, causes))
+    audit.verdicts.append(reach_verdict(subject.name, comparisons, cases.label, uninformative, causes))
     audit.limits += gate.check(subject.name, measures, cases.groupings, uninformative, len(cases))
-
-
-def _positive(cases: Cases) -> str:
-    """The positive class in a sentence: `smile`, `smiling>0.5` or `Smiling=1`."""
-    name = cases.labels.names[-1]
-    levels = cases.label.levels
-    return f"{cases.label.column}={name}" if levels and (levels.binary or levels.numeric) else name
 
 
 def _describe_data(whole: Table, cases: Cases, evidence: Evidence) -> DataCard:

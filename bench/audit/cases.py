@@ -27,6 +27,9 @@ class Grouping:
     selection: Selection | None = None
     """None for an intersection."""
 
+    def spell(self, name: str) -> str:
+        return self.selection.spell(name) if self.selection else name
+
 
 @dataclass(frozen=True)
 class Cases:

@@ -23,7 +23,8 @@ _MOST_IMAGES, _MOST_VALUES = 256, 2**24
 
 @dataclass(frozen=True)
 class Batch:
-    rows: Integers
+    part: slice
+    """Its place among the edits that were asked for."""
     wholes: list[tuple[Tensor, Box | None]]
     factual: Samples
     """The boxes, at one size, with every attribute of the generator."""
@@ -54,7 +55,7 @@ class Editor:
         for wholes in _batched(self.images.take(rows).wholes(task)):
             part = slice(done, done := done + len(wholes))
             factual = self._samples(rows[part], wholes)
-            yield Batch(rows[part], wholes, factual, self.generator.intervene(factual, {name: values[part]}, hold))
+            yield Batch(part, wholes, factual, self.generator.intervene(factual, {name: values[part]}, hold))
 
     def views(self, batch: Batch, edited: Samples) -> list[Tensor]:
         """Edited images as a model is given them: at their own size, and pasted back into their boxes."""

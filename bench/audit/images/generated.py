@@ -1,6 +1,6 @@
 """Counterfactuals by a fitted generator: of the sensitive columns, for FairNet's table, and along sweeps."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,12 +10,11 @@ from cuvbench.bench.audit.cases import Cases, Grouping
 from cuvbench.bench.audit.consistency import estimate_mean
 from cuvbench.bench.audit.evidence import Answers, Change, Twins
 from cuvbench.bench.audit.images.editor import Editor
-from cuvbench.bench.audit.images.panel import Panel, join_answers
+from cuvbench.bench.audit.images.panel import Panel, store
 from cuvbench.bench.audit.images.pictures import Redraw
 from cuvbench.bench.audit.images.quality import measure_quality, why_too_poor
 from cuvbench.bench.metrics.edits import Readings
 from cuvbench.bench.statistics.tally import Floats, Integers
-from cuvbench.core.attributes import Values
 from cuvbench.core.audit import Curve, Edits
 from cuvbench.core.interventions import extremes, opposites, sweep
 from cuvbench.core.selection import Selection
@@ -115,16 +114,20 @@ class Generated:
         self, name: str, rows: Integers, values: Floats, with_placebo: bool = False
     ) -> tuple[dict[str, Answers], dict[str, Answers], Readings]:
         """Edit these rows' images, and return the models' answers on the edits and on placebos, and the probe's."""
-        editor, answers, placebos, readings = self.editor, [], [], []
+        editor, total = self.editor, len(rows)
+        answers: dict[str, Answers] = {}
+        placebos: dict[str, Answers] = {}
+        readings = [{attribute: np.empty(total) for attribute in editor.schema} for _ in range(4)]
         for batch in editor.edit(name, rows, values, task="Editing"):
-            factual, edited = batch.factual, batch.edited
-            answers.append(self.panel.answer(editor.views(batch, edited), batch.rows))
+            factual, edited, part = batch.factual, batch.edited, batch.part
+            store(answers, self.panel.answer(editor.views(batch, edited), rows[part]), part, total)
             if with_placebo and (placebo := editor.generator.placebo(factual, edited)) is not None:
-                placebos.append(self.panel.answer(editor.views(batch, placebo), batch.rows))
-            before, after = editor.probe.read(factual.images), editor.probe.read(edited.images)
-            readings.append((factual.attributes, edited.attributes, before, after))
-        joined = Readings(name, editor.schema, *map(_join_values, zip(*readings, strict=True)))
-        return join_answers(answers), join_answers(placebos), joined
+                store(placebos, self.panel.answer(editor.views(batch, placebo), rows[part]), part, total)
+            found = (factual.attributes, edited.attributes, *map(editor.probe.read, (factual.images, edited.images)))
+            for columns, read in zip(readings, found, strict=True):
+                for attribute, column in columns.items():
+                    column[part] = read[attribute]
+        return answers, placebos, Readings(name, editor.schema, *readings)
 
     def _label_changed(self, readings: Readings) -> float | None:
         """The share of edits in which the probe reads another label than before."""
@@ -133,7 +136,3 @@ class Generated:
         code = self.editor.attributes.code
         before, after = (code(label, part[label], self.cases.label) for part in (readings.before, readings.after))
         return float(np.mean(before != after))
-
-
-def _join_values(parts: Sequence[Values]) -> Values:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

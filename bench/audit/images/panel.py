@@ -1,9 +1,9 @@
 """The models under audit, side by side."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from torch import Tensor
@@ -66,12 +66,12 @@ class Panel:
         }
 
 
-def join_answers(batches: Iterable[Mapping[str, Answers]]) -> dict[str, Answers]:
-    parts: dict[str, list[Any]] = {}
-    for batch in batches:
-        for name, answers in batch.items():
-            parts.setdefault(name, []).append((answers.classes, answers.scores))
-    return {name: Answers(*map(np.concatenate, zip(*pairs, strict=True))) for name, pairs in parts.items()}
+def store(into: dict[str, Answers], batch: Mapping[str, Answers], part: slice, total: int) -> None:
+    """Copy a batch's answers into arrays made once. Small arrays kept between large images fragment the heap."""
+    for name, answers in batch.items():
+        if name not in into:
+            into[name] = Answers(np.empty(total, np.int64), np.empty(total))
+        into[name].classes[part], into[name].scores[part] = answers.classes, answers.scores
 
 
 def _predict(model: Model, images: Iterator[Tensor]) -> Iterator[Predictions]:

@@ -45,7 +45,7 @@ def worst_flips(subject: Subject, grouping: Grouping, twins: Twins, images: Imag
         source = twins.sources[pair]
         groups = grouping.groups.names[grouping.groups.codes[source]], grouping.selection.names[twins.targets[pair]]
         captions = [
-            f"{group} → {subject.predictions.names[answers.classes[pair]]} ({answers.scores[pair]:.2f})"
+            f"{grouping.spell(group)} → {subject.predictions.names[answers.classes[pair]]} ({answers.scores[pair]:.2f})"
             for group, answers in zip(groups, (before, after), strict=True)
         ]
         yield draw_strip(images.name(source), pictures, captions)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from cuvbench.bench.audit.cases import Cases, Grouping
 from cuvbench.bench.audit.evidence import Answers, Change, Twins
-from cuvbench.bench.audit.images.panel import Panel, join_answers
+from cuvbench.bench.audit.images.panel import Panel, store
 from cuvbench.bench.audit.images.pictures import Redraw
 from cuvbench.bench.audit.images.source import Images
 from cuvbench.bench.datasets.edits import read_edits
@@ -46,13 +46,15 @@ class Supplied:
 
     def run(self, panel: Panel) -> None:
         """Have every model answer on every edit, and find the edits that are their originals over again."""
-        pairs = zip(self.originals.take(self.edits.sources).views(), self.images.views("Counterfactuals"), strict=True)
-        batches, unchanged = [], []
-        while batch := list(islice(pairs, _AT_A_TIME)):
-            rows = self.edits.sources[len(unchanged) : len(unchanged) + len(batch)]
-            batches.append(panel.answer([edit for _, edit in batch], rows))
-            unchanged += [_same(*pair) for pair in batch]
-        self.panel, self.answers, self.unchanged = panel, join_answers(batches), np.array(unchanged)
+        pairs = zip(self.images.views("Counterfactuals"), self.originals.take(self.edits.sources).views(), strict=True)
+        self.panel, total = panel, len(self.edits)
+        self.answers: dict[str, Answers] = {}
+        self.unchanged = np.zeros(total, bool)
+        for start in range(0, total, _AT_A_TIME):
+            part, batch = slice(start, start + _AT_A_TIME), list(islice(pairs, _AT_A_TIME))
+            store(self.answers, panel.answer([edit for edit, _ in batch], self.edits.sources[part]), part, total)
+            self.unchanged[part] = [_same(*pair) for pair in batch]
+        next(pairs, None)  # ends the progress bar
 
     def twins(self, grouping: Grouping, selection: Selection) -> tuple[Twins, Redraw] | None:
         own = (self.edits.attributes == selection.column) & (grouping.groups.codes[self.edits.sources] >= 0)
@@ -94,7 +96,7 @@ class Supplied:
         return f"{share:.0%} of the counterfactuals are the same picture as their originals" if share > 0.5 else None
 
 
-def _same(original: Tensor, edit: Tensor) -> bool:
+def _same(edit: Tensor, original: Tensor) -> bool:
     if original.shape[1:] != edit.shape[1:]:
         return False
     return bool((with_channels(original, 3).short() - with_channels(edit, 3)).abs().max() <= 2)

@@ -68,6 +68,13 @@ def test_the_verdict_needs_evidence():
     assert "90.0% in group 'north' and 60.0% in 'south'" in verdict.sentences[0]
 
 
+def test_a_gap_that_is_not_settled_never_reads_as_none():
+    assert "too few" in audit(table()).verdicts[0].headline
+    suggestive = audit(pd.concat([table(), table()[::4]]).drop(columns="file_name"))
+    assert 0.05 / 3 < suggestive.metric("eo").p_value < 0.05
+    assert "stands out" in suggestive.verdicts[0].headline
+
+
 def test_copies_of_images_are_not_evidence():
     copies = pd.concat([table()] * 10)
     named = copies.assign(person=copies.file_name, file_name=range(800))
