@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo test test-slurm bench
 
 demo: .venv/installed
 	$(BIN)/cuvbench run demo
@@ -12,6 +12,12 @@ test: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2
+
+test-slurm: .venv/installed-dev
+	tests/slurm/run.sh
+
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

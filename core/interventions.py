@@ -36,3 +36,10 @@ def sweep(attribute: Attribute, steps: int = 7) -> list[float]:
     """Values from one end of an attribute's range to the other, or its categories."""
     count = steps if attribute.continuous else len(attribute.categories)
     return list(map(float, np.linspace(attribute.low, attribute.high, count)))
+
+
+def uniform(attribute: Attribute, count: int, rng: np.random.Generator) -> NDArray[np.float64]:
+    """Random values over an attribute's range, or random categories."""
+    if attribute.continuous:
+        return rng.uniform(attribute.low, attribute.high, count)
+    return rng.integers(len(attribute.categories), size=count).astype(float)

@@ -15,6 +15,7 @@ GENERATORS: "Registry[Generator]" = Registry(
         "cuvgan-paper": "cuvbench.generators.cuvgan.recipes:CuvGanAsPublished",
         "msp": "cuvbench.generators.msp:Msp",
         "msp-scm": "cuvbench.generators.msp:CausalMsp",
+        "cvae": "cuvbench.generators.cvae:ConditionalVae",
         "identity": "cuvbench.generators.identity:Identity",
     },
 )

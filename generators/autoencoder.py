@@ -11,6 +11,8 @@ from cuvbench.generators.networks import Decoder, Encoder
 GAIN = 2.0
 """Attributes span ±GAIN in the latent space, about as far as the other coordinates do."""
 
+QUIET = 0.02
+
 Anchoring = Literal["fixed", "learned", "none"]
 
 
@@ -40,6 +42,11 @@ class Autoencoder(nn.Module):
         """The mean of z, and the logarithm of its standard deviation."""
         mean, spread = self.encoder(images).chunk(2, 1)
         return mean / 2, spread / 4 - 2
+
+    def noise(self, spread: Tensor) -> Tensor:
+        """A draw from the posterior, less its mean. The attributes get little noise, so G finds them cheap to use."""
+        noise = spread.exp() * torch.randn_like(spread)
+        return noise - (1 - QUIET) * self.embed(self.read(noise))
 
     def encode(self, images: Tensor) -> Tensor:
         return self.posterior(images)[0]

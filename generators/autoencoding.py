@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import mse_loss
+from torch.nn.functional import avg_pool2d, mse_loss
 
+from cuvbench.core.coding import Coding
 from cuvbench.core.training import Objective, Sampler, place, train
 from cuvbench.generators.autoencoder import Autoencoder
 from cuvbench.generators.networks import PatchDiscriminator
@@ -21,6 +22,8 @@ class Autoencoding:
     updates: int
     learning_rate: float
     compression: float
+    stillness: float
+    coding: Coding
 
     def run(self, draw: Sampler, *, finish: int) -> None:
         """`finish` of the updates are adversarial."""
@@ -53,9 +56,21 @@ class Autoencoding:
         # G is first shown the true attributes, and the rest of z is first squeezed harder. So G comes to draw the
         # attributes from their own coordinates, and no other coordinate takes them up.
         tutoring = autoencoder.embed(miss) * (2 * early).clamp(max=1)
-        copies = autoencoder.decoder(mean + tutoring + spread.exp() * torch.randn_like(mean))
+        latent = mean + tutoring + autoencoder.noise(spread)
+        edited = len(images) // 4 if self.stillness and autoencoder.anchored else 0
+        moved = latent[:edited] + autoencoder.embed(self.coding.swap(attributes) - attributes)[:edited]
+        copies, edits = autoencoder.decoder(torch.cat([latent, moved])).split([len(images), edited])
         divergence = ((mean - autoencoder.embed(attributes)).square() + (2 * spread).exp()) / 2 - spread - 0.5
         loss = mse_loss(copies, images).log() + self.compression * 4**early * divergence.mean()
         if autoencoder.anchored:
             loss = loss + _READING * (miss.square().mean(0) + 1e-3).log().mean()
+        if edited:
+            loss = loss + self.stillness * (1 - early) * (_outlines(edits) - _outlines(copies[:edited])).abs().mean()
         return loss, copies
+
+
+def _outlines(images: Tensor) -> Tensor:
+    """Where an image's edges lie, whatever their contrast."""
+    corner = images[..., :-1, :-1]
+    slope = ((images[..., 1:, :-1] - corner).square() + (images[..., :-1, 1:] - corner).square()).sum(1, keepdim=True)
+    return (slope + 1e-4).sqrt() * (avg_pool2d(slope, 3, 1, 1) + 2e-3).rsqrt()

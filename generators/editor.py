@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
@@ -39,6 +38,8 @@ class LatentEditor(Generator):
     """The coordinates of z besides the attributes'. By default 12 up to 32×32 pixels, and 64 above."""
     compression: PositiveFloat = 0.15
     """The weight of the divergence from the prior, for each coordinate."""
+    stillness: float = Field(0, ge=0)
+    """The weight of a penalty on the outlines that an edit moves."""
     modulated: bool = True
     """Whether z also scales G's channels and slides its picture."""
     balanced: bool = True
@@ -126,7 +127,9 @@ class LatentEditor(Generator):
         return Sampler(train.images, self._coding.encode(train.attributes), size=self.batch_size, weights=train.weights)
 
     def _autoencode(self, train: Samples) -> None:
-        training = Autoencoding(self._autoencoder, self.updates, self.learning_rate, self.compression)
+        training = Autoencoding(
+            self._autoencoder, self.updates, self.learning_rate, self.compression, self.stillness, self._coding
+        )
         training.run(self._sampler(train), finish=round(self.finish * self.updates))
 
     def _abduct(self, samples: Samples, latent: Tensor) -> Values:

@@ -18,7 +18,8 @@ class Identity(Generator):
 
     def intervene(self, samples: Samples, do: Intervention, hold: Collection[str] = ()) -> Samples:
         unlinked = CausalModel(attributes=list(samples.attributes))
-        return replace(samples, attributes=unlinked.counterfactual(samples.attributes, do, hold))
+        observed = {name: value for name, value in do.items() if name in samples.attributes}
+        return replace(samples, attributes=unlinked.counterfactual(samples.attributes, observed))
 
     def save(self, folder: Path) -> None:
         pass

@@ -67,7 +67,3 @@ class Simulation(Dataset):
     def visible(self, table: pd.DataFrame) -> pd.DataFrame:
         """The attributes as the image shows them, which is what the probe learns to read."""
         return table
-
-    def unbiased(self) -> "Simulation":
-        """The same simulation without any selection of samples, to train the probe on."""
-        return self

@@ -70,9 +70,6 @@ class BiasedFaces(Faces):
         # The mouth is a noisy sign of the label, so that the skin is worth a classifier's attention.
         return table.assign(smiling=(table.smiling + table.mouth_noise).clip(-0.15, 1.15))
 
-    def unbiased(self) -> Simulation:
-        return self.model_copy(update={"bias": 0.5})
-
     def _population(self, count: int, rng: np.random.Generator) -> pd.DataFrame:
         faces = super()._population(count, rng)
         faces[["shift_x", "shift_y"]] = rng.uniform(-0.12, 0.12, (count, 2))

@@ -50,14 +50,14 @@ class Folder(Dataset):
         )
         names = pd.Series(read_names(table, self.image_column))
         people = table.text(self.cluster) if self.cluster else None
-        splits, notes = self._split(table, names if people is None else people.fillna(names))
+        splits, notes = self.split(table, names if people is None else people.fillna(names))
         if people is None:  # such a column is not used unasked, but a leak in it is still reported
             people = next((table.text(name) for name in _PEOPLE if table.has(name)), None)
         named = table.frame.drop(columns=[table.resolve("file_name")] if table.has("file_name") else [])
         table = replace(table, frame=pd.concat([names.rename("file_name"), named], axis=1))
         return gather(table, files, splits, self.size, self.attributes, people, notes)
 
-    def _split(self, table: Table, units: pd.Series) -> tuple[NDArray[np.object_], list[str]]:
+    def split(self, table: Table, units: pd.Series) -> tuple[NDArray[np.object_], list[str]]:
         """Keep the splits that the table gives, and draw from its training rows those that it lacks."""
         given = table.splits()
         splits, notes = np.full(len(table), "train", object) if given is None else given.astype(object), []

@@ -19,11 +19,15 @@ def image_names(data: Data) -> list[str]:
 
 
 def export_names(data: Data) -> list[str]:
-    """The images' names as PNG files in their split's folder: none leads out of it, and no two are the same."""
+    return png_names(image_names(data), data.table.split)
+
+
+def png_names(originals: Iterable[str], folders: Iterable[str]) -> list[str]:
+    """Names for PNG files, each in its folder: none leads out of it, and no two are the same."""
     names: dict[str, str] = {}
-    for row, (split, name) in enumerate(zip(data.table.split, image_names(data), strict=True)):
+    for row, (folder, name) in enumerate(zip(folders, originals, strict=True)):
         parts = [part for part in name.split("/") if part.strip(".") and ":" not in part] or ["image"]
-        path = PurePosixPath(*([] if parts[0] == split and parts[1:] else [split]), *parts).with_suffix(".png")
+        path = PurePosixPath(*([] if parts[0] == folder and parts[1:] else [folder]), *parts).with_suffix(".png")
         while str(path).casefold() in names:
             path = path.with_stem(f"{path.stem}-{row}")
         names[str(path).casefold()] = str(path)

@@ -34,6 +34,9 @@ def main() -> None:
     except (InputError, TrainingError) as error:
         print(error, file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 3)
+    except OSError as error:
+        print(error, file=sys.stderr)
+        sys.exit(3)
     except Exception as error:
         sys.excepthook(type(error), error, error.__traceback__)
         sys.exit(3)

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
+from cuvbench.core.coding import Coding
 from cuvbench.core.training import Objective, Sampler, train
 from cuvbench.generators.autoencoder import GAIN
 from cuvbench.generators.cuvgan.nice import Nice
@@ -45,28 +46,23 @@ class ConditionalFlow(nn.Module):
         attributes: Tensor,
         weights: NDArray[np.float64] | None,
         *,
-        owners: Tensor,
+        coding: Coding,
         parsimony: float,
         updates: int,
     ) -> None:
-        """Maximise the likelihood of latents drawn from `posterior`, N×2×size, which holds means and deviations.
-
-        `owners` marks the coordinates of y that belong to each attribute.
-        """
+        """Maximise the likelihood of latents drawn from `posterior`, N×2×size, which holds means and deviations."""
         mean, deviation = posterior.unbind(1)
         offset = mean - attributes @ self.anchor.cpu()
         self.spread.copy_((offset.square() + deviation.square()).mean(0).sqrt())
         effective_size = len(mean) if weights is None else weights.sum() ** 2 / np.square(weights).sum()
-        owners = owners.to(self.spread.device)
         # An edit pays for each standard deviation that it moves a coordinate, beyond what anchoring does. The price is
         # `parsimony` standard errors of the likelihood's slope, so that a chance dependence on y moves nothing.
-        price = parsimony * len(owners) / effective_size**0.5
+        price = parsimony * len(coding.schema) / effective_size**0.5
 
         def loss(mean: Tensor, deviation: Tensor, factual: Tensor) -> Tensor:
             latent = mean + deviation * torch.randn_like(mean)
             factors = self.inverse(latent, factual)
-            chosen = owners[torch.randint(len(owners), (len(mean),), device=mean.device)]
-            changed = torch.where(chosen, factual.roll(1, 0), factual)
+            changed = coding.swap(factual)
             detour = (self(factors, changed) - latent - (changed - factual) @ self.anchor) / self.spread
             cost = self.nice.surprise(factors) + price * detour.abs().sum(1)
             return cost.mean() + mse_loss(self.reader(mean), factual)

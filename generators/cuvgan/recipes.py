@@ -13,7 +13,7 @@ from cuvbench.core.causal.confounders import UNIFORM_SD
 from cuvbench.core.errors import NotApplicableError
 from cuvbench.core.samples import Samples, Shape
 from cuvbench.core.training import infer, place
-from cuvbench.generators.autoencoder import Anchoring
+from cuvbench.generators.autoencoder import QUIET, Anchoring
 from cuvbench.generators.causal import CausalOptions
 from cuvbench.generators.cuvgan.conditional import ConditionalFlow
 from cuvbench.generators.cuvgan.inversion import train_inversion
@@ -67,8 +67,7 @@ class CuvGan(CausalOptions, LatentEditor):
             train_inversion(self._autoencoder, critic, self._sampler(train), validation, self.updates // 2)
         data = (infer(self._posterior, train.images), self._coding.encode(train.attributes), train.weights)
         if isinstance(self._flow, ConditionalFlow):
-            owners = torch.stack([self._coding.mask([name]) for name in train.schema])
-            self._flow.fit(*data, owners=owners, parsimony=self.parsimony, updates=self.flow_updates)
+            self._flow.fit(*data, coding=self._coding, parsimony=self.parsimony, updates=self.flow_updates)
         else:
             held_out = (self._encode(validation.images), self._coding.encode(validation.attributes))
             self._flow.fit(
@@ -89,7 +88,7 @@ class CuvGan(CausalOptions, LatentEditor):
         mean, spread = self._autoencoder.posterior(images)
         # An inversion is a point. A little noise keeps the flow's likelihood finite.
         deviation = spread.exp() if self.training == "autoencoder" else torch.full_like(mean, 0.02 * self.likelihood)
-        return torch.stack([mean, deviation], 1)
+        return torch.stack([mean, deviation * (1 - (1 - QUIET) * self._autoencoder.projection.sum(0))], 1)
 
     def _read(self, latent: Tensor) -> Tensor:
         return self._flow.read(latent)

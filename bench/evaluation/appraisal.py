@@ -1,0 +1,117 @@
+"""A generator's quality on images that it did not train on, measured without any ground truth."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from cuvbench.bench.evaluation.oracle import pixel_mse
+from cuvbench.bench.evaluation.probe import Probe
+from cuvbench.bench.metrics.edits import LEAST_EFFECT, Readings, frechet_distance
+from cuvbench.core.attributes import Values
+from cuvbench.core.errors import listing
+from cuvbench.core.interventions import opposites
+from cuvbench.core.runtime import current
+from cuvbench.core.samples import Samples
+from cuvbench.generators.base import Generator
+
+_COSTLY_SAMPLES = 500  # for the measures that take a second edit
+_COLLAPSED = 0.9
+
+
+@dataclass
+class Appraisal:
+    metrics: dict[str, float] = field(default_factory=dict)
+    verdict: list[str] = field(default_factory=list)
+    failure: str | None = None
+    unread: list[str] = field(default_factory=list)
+    """The attributes that the probe cannot tell from the images."""
+
+    @property
+    def shortfall(self) -> float:
+        """One number to choose between generators by: what the edits miss, and what else they move."""
+        parts = [(name.split("/"), value) for name, value in self.metrics.items() if name.count("/") == 1]
+        misses = [abs(1 - value) for (family, _), value in parts if family == "success"]
+        return float(np.nansum([*misses, *(value for (family, _), value in parts if family == "side_effects")]))
+
+
+def appraise(
+    generator: Generator,
+    probe: Probe,
+    samples: Samples,
+    groups: Mapping[str, NDArray[np.bool_]] | None = None,
+    measure: Callable[[Tensor], Values] | None = None,
+) -> Appraisal:
+    """Edit each attribute in turn: a category to another one, and a number to another image's value.
+
+    The measures are those of Monteiro et al. (2023) and Melistas et al. (2024). `measure` is a data set's own way
+    to read attributes off images, which is reported beside the probe's. The samples should be in random order.
+    """
+    result, rng = Appraisal(), np.random.default_rng(0)
+    few = samples[:_COSTLY_SAMPLES]
+    before, real, effects, distances = probe.read(samples.images), probe.features(samples.images), {}, []
+    for done, (name, attribute) in enumerate(samples.schema.items()):
+        current().progress("scoring edits", done, len(samples.schema))
+        factual = samples.attributes[name]
+        others = [np.roll(factual, 1)] if attribute.continuous else opposites(factual, attribute, ())
+        values = np.array(others)[rng.integers(len(others), size=len(samples)), np.arange(len(samples))]
+        edited = generator.intervene(samples, {name: values})
+        edit = Readings(name, samples.schema, samples.attributes, edited.attributes, before, probe.read(edited.images))
+        result.metrics |= edit.metrics() | edit.breakdown(groups or {})
+        result.metrics |= _there_and_back(generator, probe, few, edited[: len(few)], edit)
+        for measured, found in (measure(edited.images) if measure else {}).items():
+            error = np.nanmean(np.abs(found - edited.attributes[measured]))
+            result.metrics[f"measured_mae/{name}/{measured}"] = float(error)
+        distances.append(frechet_distance(real, probe.features(edited.images)))
+        result.verdict.append(_sentence(edit))
+        if edit.readable:
+            effects[name] = edit.effect()
+        else:
+            result.unread.append(name)
+    result.metrics["realism"] = float(np.mean(distances))
+    result.metrics["composition"] = pixel_mse(generator.intervene(few, {}).images, few.images)
+    if copies := generator.reconstruct(few):
+        result.metrics["reconstruction"] = pixel_mse(copies.images, few.images)
+    result.failure = _failure(effects, result.metrics.get("reconstruction", 0), few)
+    return result
+
+
+def _there_and_back(
+    generator: Generator, probe: Probe, samples: Samples, edited: Samples, edit: Readings
+) -> dict[str, float]:
+    back = generator.intervene(edited, {edit.name: samples.attributes[edit.name]})
+    metrics = {f"reversibility/{edit.name}": pixel_mse(back.images, samples.images)}
+    if placebo := generator.placebo(samples, edited):
+        factual, schema = samples.attributes, samples.schema
+        readings = Readings(edit.name, schema, factual, factual, probe.read(samples.images), probe.read(placebo.images))
+        metrics[f"placebo/{edit.name}"] = float(np.mean(list(readings.moved(schema).values())))
+    return metrics
+
+
+def _sentence(edit: Readings) -> str:
+    if not edit.readable:
+        return f"The probe cannot tell {edit.name} from the images, so its edits could not be checked."
+    if edit.schema[edit.name].continuous:
+        miss = edit.metrics()[f"effectiveness/{edit.name}"]
+        effect = f"make {edit.effect():.0%} of the requested change, and miss the requested value by {miss:.2g}"
+    else:
+        effect = f"succeed on {edit.effect():.1%} of images"
+    if not (moves := edit.side_effects()):
+        return f"Edits of {edit.name} {effect}."
+    worst = max(moves, key=moves.__getitem__)
+    side = "moves by {:.1%} of its range" if edit.schema[worst].continuous else "flips on {:.1%} of images"
+    return f"Edits of {edit.name} {effect}. The largest side effect: {worst} {side.format(moves[worst])}."
+
+
+def _failure(effects: Mapping[str, float], reconstruction: float, samples: Samples) -> str | None:
+    if current().rehearsal:
+        return None
+    if reconstruction > _COLLAPSED * float(samples.images.float().var(0).mean()) / 255**2:
+        return "It collapsed: it draws an image no better than the average image would."
+    if not effects:
+        return "The probe can tell none of the attributes from the images, so no edit can be shown to work."
+    if not any(effect >= LEAST_EFFECT for effect in effects.values()):
+        return f"Its edits have no effect: none makes {LEAST_EFFECT:.0%} of the requested change ({listing(effects)})."
+    return None

@@ -1,0 +1,85 @@
+"""A run's spec, from a preset, a TOML file or a dictionary."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from cuvbench.core.errors import InputError, unknown
+from cuvbench.core.options import Options
+
+PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
+MAX_SEEDS = 1000
+
+
+class Spec(Options):
+    name: str = "run"
+    dataset: str
+    """A built-in name, `my_module:MyClass`, or a path."""
+    label: str | None = None
+    sensitive: str | None = None
+    attributes: list[str] = Field(default_factory=list)
+    """The columns that generators see. The label's and the sensitive one are always among them."""
+    cluster: str | None = None
+    """The column that names the person, whose images are kept in one split."""
+    graph: str | None = None
+    """The causal graph, for every generator that would search for one."""
+    seeds: PositiveInt | list[NonNegativeInt] = 3
+    generators: list[str] = Field(default_factory=list)
+    classifiers: list[str] = Field(default_factory=list)
+    reference: str | None = None
+    """The classifier that the others are tested against: `baseline`, or else the first."""
+    generator_reference: str | None = None
+    judge: str | None = None
+    """What draws the counterfactuals behind `cf_consistency`: `oracle` where there is one, and else `cvae`."""
+    judge_error: float | None = Field(None, ge=0, le=1)
+    """By default it is measured, on `faces-biased`."""
+    trials: PositiveInt | None = None
+    """The trainings that each classifier gets. By default as many as the largest sweep has."""
+    quote: list[str] = Field(default_factory=list)
+    options: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    slurm: dict[str, Any] = Field(default_factory=dict)
+
+    @property
+    def seed_list(self) -> list[int]:
+        return list(range(self.seeds)) if isinstance(self.seeds, int) else self.seeds
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not 0 < (self.seeds if isinstance(self.seeds, int) else len(self.seeds)) <= MAX_SEEDS:
+            raise ValueError(f"Give from 1 to {MAX_SEEDS:,} seeds.")
+        if not self.generators and not self.classifiers:
+            raise ValueError('Name something to run, as in classifiers = ["baseline"].')
+        for key, names in (
+            ("seeds", self.seed_list),
+            ("generators", self.generators),
+            ("classifiers", self.classifiers),
+        ):
+            if repeated := [name for name in names if names.count(name) > 1]:  # type: ignore[arg-type]
+                raise ValueError(f"{key} names '{repeated[0]}' twice.")
+        if self.reference and self.reference not in self.classifiers:
+            raise unknown("reference", self.reference, self.classifiers)
+        if self.generator_reference and self.generator_reference not in self.generators:
+            raise unknown("generator_reference", self.generator_reference, self.generators)
+        return self
+
+
+def read_spec(source: str | Path | Mapping[str, Any], **overrides: Any) -> tuple[Spec, Path]:
+    """Return the spec, and the folder that its paths are relative to."""
+    overrides = {key: value for key, value in overrides.items() if value is not None}
+    if isinstance(source, Mapping):
+        return Spec.parse({**source, **overrides}, owner="the spec"), Path.cwd()
+    preset = isinstance(source, str) and source in PRESETS
+    path = PRESETS[str(source)] if preset else Path(source).expanduser()
+    if not path.is_file():
+        if path.suffix or len(path.parts) > 1:
+            raise InputError(f"There is no spec file {path}.")
+        raise unknown("preset", str(source), PRESETS)
+    try:
+        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is not TOML in UTF-8: {error}.") from None
+    spec = Spec.parse({"name": path.stem, **written, **overrides}, owner=path.name)
+    return spec, Path.cwd() if preset else path.absolute().parent

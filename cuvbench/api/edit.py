@@ -1,0 +1,82 @@
+"""`cuvbench.edit`: images as they would have been."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import tee
+from pathlib import Path
+
+import pandas as pd
+from torch import Tensor
+
+from cuvbench.bench.datasets.naming import png_names
+from cuvbench.bench.editing import edit_stream, read_intervention, settable, spelled_as
+from cuvbench.core.columns import read_attributes, spell_attributes
+from cuvbench.core.errors import InputError
+from cuvbench.core.folders import check_out, rebuilding
+from cuvbench.core.images import ImageFiles, crop, paste, write_png
+from cuvbench.core.images.columns import read_names
+from cuvbench.core.progress import progress_bars
+from cuvbench.core.runtime import Runtime, choose_device, running
+from cuvbench.core.tables import read_table, write_table
+from cuvbench.generators.stored import load_generator
+
+
+def edit(
+    generator: str | Path,
+    *,
+    data: str | Path | pd.DataFrame,
+    do: Mapping[str, str | float],
+    out: str | Path,
+    hold: Sequence[str] = (),
+    images: Tensor | None = None,
+    image_column: str | None = None,
+    image_root: str | Path | None = None,
+    box_columns: str | None = None,
+    device: str = "auto",
+    progress: bool = True,
+) -> pd.DataFrame:
+    """Write each image as it would have been under `do`, as a PNG of its own size, and return their `metadata.csv`.
+
+    Attributes in `hold` keep their values, and those that the table lacks are read from the image. `data` names the
+    image files, unless `images` holds one for each of its rows: uint8, N×C×H×W.
+    """
+    out, table = Path(out).expanduser(), read_table(data)
+    check_out(out, "edit", reading=table.folder)
+    with progress_bars(progress) as bars, running(Runtime(choose_device(device), progress=bars)):
+        editor, card = load_generator(generator)
+        values, outside = read_intervention(do, settable(card))
+        held = [spelled_as(name, card.attributes) for name in ([hold] if isinstance(hold, str) else hold)]
+        for name in set(held) & set(values):
+            raise InputError(f"'{name}' cannot be both set and held.")
+        known, _ = read_attributes(table, filter(table.has, card.attributes), card.attributes)
+        originals: Iterator[Tensor]
+        if images is None:
+            files = ImageFiles.of(table, image_column=image_column, image_root=image_root, box_columns=box_columns)
+            sources, boxes, originals = read_names(table, image_column), files.boxes, files.stream(whole=True)
+            if any(path.resolve().is_relative_to(out.resolve()) for path in {path.parent for path in files.paths}):
+                raise InputError(f"{out} holds images that are to be edited. Give --out another folder.")
+        elif len(images) != len(table):
+            raise InputError(f"There are {len(images):,} images, but the table has {len(table):,} rows.")
+        else:
+            sources, boxes, originals = [f"{row:06d}.png" for row in range(len(table))], None, iter(images)
+        names, attributes = png_names(sources, ["images"] * len(table)), []
+        to_crop, to_paste = tee(zip(originals, boxes or [None] * len(table), names, strict=True))
+        crops = (crop(original, box) for original, box, _ in to_crop)
+        with rebuilding(out, "edit") as draft:
+            for edited in edit_stream(editor, crops, known, card.attributes, values, held):
+                for image, (original, box, name) in zip(edited.images, to_paste, strict=False):
+                    (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                    write_png(paste(original, image, box), draft / name)
+                attributes.append(spell_attributes(edited.attributes, card.attributes))
+                bars("editing", sum(map(len, attributes)), len(table))
+            changed = pd.concat(attributes, ignore_index=True)
+            made = {"file_name": names, "source_file_name": sources}
+            if len(values) == 1 and (name := next(iter(values))) in changed:  # as `--counterfactuals` reads them
+                made |= {"attribute": [name] * len(table), "value": list(changed[name])}
+            made |= {"extrapolated": [", ".join(outside)] * len(table)} if outside else {}
+            replaced = [table.resolve(column) for column in (*made, *changed) if table.has(column)]
+            kept = table.frame.drop(columns=replaced).reset_index(drop=True)
+            metadata = pd.concat(
+                [pd.DataFrame(made).drop(columns=changed.columns, errors="ignore"), changed, kept], axis=1
+            )
+            write_table(metadata, draft / "metadata.csv")
+    return metadata

@@ -1,0 +1,101 @@
+"""`cuvbench.fit`: a counterfactual generator for one's own images."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from torch import Tensor
+
+from cuvbench.bench.datasets.base import Data
+from cuvbench.bench.datasets.folder import Folder
+from cuvbench.bench.evaluation.probe import ProbeOptions
+from cuvbench.bench.fitting import fit_and_certify
+from cuvbench.bench.task import Observations
+from cuvbench.core.causal import parse_graph
+from cuvbench.core.columns import read_attributes
+from cuvbench.core.errors import InputError, TrainingError
+from cuvbench.core.folders import check_out, rebuilding
+from cuvbench.core.progress import progress_bars
+from cuvbench.core.results import GENERATOR_FORMAT, GeneratorCard
+from cuvbench.core.runtime import Runtime, choose_device, running
+from cuvbench.core.selection import Selection
+from cuvbench.core.tables import read_table
+from cuvbench.generators import GENERATORS
+from cuvbench.generators.stored import CARD, save_card
+from cuvbench.reports.generator import write_generator_page
+
+
+def fit(
+    data: str | Path | pd.DataFrame,
+    *,
+    attributes: str | Sequence[str],
+    out: str | Path,
+    graph: str | None = None,
+    method: str = "cuvgan",
+    seed: int = 0,
+    balance: Sequence[str] = (),
+    options: Mapping[str, Any] | None = None,
+    probe_updates: int | None = None,
+    images: Tensor | None = None,
+    size: int | tuple[int, int] | None = None,
+    cluster: str | None = None,
+    image_column: str | None = None,
+    image_root: str | Path | None = None,
+    box_columns: str | None = None,
+    device: str = "auto",
+    progress: bool = True,
+) -> GeneratorCard:
+    """Fit a generator, check it on images that it did not train on, and store it in `out` with a page about it.
+
+    `data` names the image files, unless `images` holds one for each of its rows: uint8, N×C×H×W. `balance` lists SELs
+    whose cells are drawn equally often, which undoes a selection that tied them together. `options` are the method's.
+    A generator that failed raises `TrainingError`: its page is written, and its weights are not.
+    """
+    out, table = Path(out).expanduser(), read_table(data)
+    check_out(out, "generator", reading=table.folder)
+    typed = [name.strip() for name in (attributes.split(",") if isinstance(attributes, str) else attributes)]
+    if not (names := [name for name in typed if name]):
+        raise InputError("Name at least one column with --attributes.")
+    if seed < 0:
+        raise InputError(f"--seed must be 0 or more, not {seed}.")
+    _, schema = read_attributes(table, names)
+    parse_graph(graph or "", list(schema))
+    if graph is not None and "graph" not in GENERATORS[method].model_fields:
+        raise InputError(f"The method '{method}' has no causal model, so it takes no --graph.")
+    settings = {**(options or {}), **({} if graph is None else {"graph": graph})}
+    generator = GENERATORS[method].parse(settings, owner=f"the options of {method}")
+    probing = ProbeOptions.parse(
+        {"updates": probe_updates} if probe_updates is not None else {}, owner="--probe-updates"
+    )
+    selections = [Selection.parse(text, table) for text in ([balance] if isinstance(balance, str) else balance)]
+    reading = {
+        "size": size,
+        "cluster": cluster,
+        "image_column": image_column,
+        "image_root": image_root,
+        "box_columns": box_columns,
+    }
+    folder = Folder.parse({"path": ".", "attributes": names, "test_share": 0, **reading}, owner="the options")
+
+    with progress_bars(progress) as bars, running(Runtime(choose_device(device), seed, bars)):
+        if images is None:
+            loaded = folder.load_table(table)
+        else:
+            splits, notes = folder.split(table, table.text(cluster) if cluster else pd.Series(np.arange(len(table))))
+            loaded = Data(
+                images, table.frame.drop(columns=table.split_column() or []).assign(split=splits), notes=notes
+            )
+        observations = Observations(loaded, names)
+        cells = [selection.groups(observations.table) for selection in selections]
+        usable = (out / CARD).is_file()
+        with rebuilding(out, "generator", GENERATOR_FORMAT) as draft:
+            card = fit_and_certify(generator, method, observations, cells, probing, draft)
+            if card.failure and usable and not GeneratorCard.model_validate_json((out / CARD).read_bytes()).failure:
+                raise TrainingError(f"The generator failed. {card.failure} The earlier one in {out} is kept.")
+            save_card(card, draft)
+            write_generator_page(card, draft)
+    if card.failure:
+        raise TrainingError(f"The generator failed. {card.failure} See {out / 'report.html'}.")
+    return card

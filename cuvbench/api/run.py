@@ -1,0 +1,146 @@
+"""`cuvbench.run`: from a spec to a report."""
+
+import json
+import os
+import shutil
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import tomli_w
+from filelock import FileLock
+
+from cuvbench.api.report import write_reports
+from cuvbench.bench.calibration import Calibration
+from cuvbench.bench.collection import PICTURES, collect, environment, model_folders
+from cuvbench.bench.engine import Execution, Slurm, execute
+from cuvbench.bench.plan import Plan, plan_run
+from cuvbench.bench.runs import ENVIRONMENT, RESULTS, SPEC, save_run
+from cuvbench.bench.spec import Spec, read_spec
+from cuvbench.core.errors import InputError, unknown
+from cuvbench.core.folders import check_out, claim_out, replacing
+from cuvbench.core.leaderboard import Leaderboard
+from cuvbench.core.results import RUN_FORMAT, RunRecord
+from cuvbench.core.runtime import choose_device
+from cuvbench.core.tables import write_table
+from cuvbench.reports.sections.quoted import QUOTED
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    failures: list[str]
+    """What failed, and why. The rest is in the results."""
+    leaderboard: Leaderboard | None = None
+    estimate: float | None = None
+    """The seconds that the run would take. A dry run has this in place of a leaderboard."""
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    @property
+    def results(self) -> pd.DataFrame:
+        return pd.read_csv(self.folder / RESULTS, keep_default_na=False)
+
+
+def run(
+    spec: str | Path | Mapping[str, Any] = "demo",
+    *,
+    out: str | Path | None = None,
+    data: str | Path | None = None,
+    seeds: int | Sequence[int] | None = None,
+    device: str = "auto",
+    jobs: int | None = None,
+    slurm: str | None = None,
+    dry_run: bool = False,
+    progress: bool = True,
+) -> Run:
+    """Run a preset, a spec's file or a spec as a dictionary, and write its report to `out` (`runs/NAME`).
+
+    Steps that `out` already holds are reused. One that fails loses nothing else, and is named in `failures`.
+    """
+    started = time.perf_counter()
+    parsed, home = read_spec(spec, seeds=seeds if seeds is None or isinstance(seeds, int) else list(seeds))
+    out = Path(out or Path("runs", parsed.name)).expanduser()
+    check_out(out, "run")
+    cluster = Slurm.parse(parsed.slurm | {"partition": slurm}, owner="[slurm]") if slurm else None
+    if not cluster:
+        choose_device(device)
+    if jobs is not None and jobs < 1:
+        raise InputError(f"--jobs must be at least 1, not {jobs}.")
+    for name in set(parsed.quote) - set(QUOTED):
+        raise unknown("quote", name, QUOTED)
+    with _importing_from(home, Path.cwd()):
+        plans = plan_run(parsed, home, Path(data).expanduser() if data else None)
+        calibrations = [Calibration(plan) for plan in plans]
+        steps = [entry.score for plan in plans for entry in plan.entries]
+        steps += [step for calibration in calibrations for step in calibration.steps]
+        if not dry_run:
+            claim_out(out, "run", RUN_FORMAT)
+        execution = execute(
+            steps, out / "steps", device=device, jobs=jobs, slurm=cluster, dry_run=dry_run, progress=progress
+        )
+    if dry_run:
+        failures = [f"{step.title}: {result.reason}" for step, result in execution.items() if result.status == "failed"]
+        return Run(out, failures, estimate=execution.estimate)
+    with FileLock(out / "steps" / ".report.lock"):  # two runs may share the folder
+        record = _record(parsed, plans, calibrations, execution, out)
+        _write(out / SPEC, tomli_w.dumps(_resolved(parsed, plans[0], home, out)))
+        _write(out / ENVIRONMENT, json.dumps(environment(execution, time.perf_counter() - started), indent=2))
+        write_table(model_folders(plans, execution, out), out / "models.csv")
+        save_run(record, out)
+        outcomes = [outcome for benchmark in record.benchmarks for outcome in benchmark.outcomes]
+        failures = [f"{one.method}, seed {one.seed}: {one.reason}" for one in outcomes if one.status == "failed"]
+        return Run(out, failures, write_reports([out], out))
+
+
+def _record(
+    spec: Spec, plans: list[Plan], calibrations: list[Calibration], execution: Execution, out: Path
+) -> RunRecord:
+    shutil.rmtree(out / PICTURES, ignore_errors=True)
+    return RunRecord(
+        name=spec.name,
+        reference=spec.reference
+        or ("baseline" if "baseline" in spec.classifiers else [*spec.classifiers, "baseline"][0]),
+        generator_reference=spec.generator_reference,
+        quote=spec.quote,
+        benchmarks=[collect(*pair, execution, out) for pair in zip(plans, calibrations, strict=True)],
+    )
+
+
+def _resolved(spec: Spec, plan: Plan, home: Path, out: Path) -> dict[str, Any]:
+    """The spec with its defaults spelled out, and its paths relative to `out`, where it is written."""
+
+    def moved(path: str | Path) -> str:
+        return os.path.relpath((home / Path(path).expanduser()).resolve(), out.resolve())
+
+    label, sensitive, _ = plan.question
+    resolved = spec.model_dump(exclude_defaults=True)
+    resolved |= {"label": label, "sensitive": sensitive, "seeds": spec.seed_list, "judge": plan.judge}
+    if plan.benchmark.family != spec.dataset or (home / spec.dataset).exists():
+        resolved["dataset"] = moved(getattr(plan.dataset, "path", None) or spec.dataset)
+    for table in resolved.get("options", {}).values():
+        table |= {key: moved(table[key]) for key in ("path", "image_root") if key in table}
+    return resolved
+
+
+def _write(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+@contextmanager
+def _importing_from(*folders: Path) -> Iterator[None]:
+    """Let a spec's `my_module:MyClass` lie beside it, or in the working folder."""
+    added = [str(folder) for folder in dict.fromkeys(folders) if str(folder) not in sys.path]
+    sys.path.extend(added)
+    try:
+        yield
+    finally:
+        sys.path[:] = [entry for entry in sys.path if entry not in added]

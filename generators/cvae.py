@@ -1,0 +1,5 @@
+from cuvbench.generators.msp import Msp
+
+
+class ConditionalVae(Msp):
+    """placeholder"""
