@@ -94,7 +94,7 @@ def _draw_edges(order: list[str], rng: np.random.Generator) -> set[tuple[str, st
     return {(order[i if shape == "chain" else 0], name) for i, name in enumerate(order[1:])}
 
 
-def measure(seeds: Iterable[int] = range(10)) -> float:
+def measure(seeds: Iterable[int] = range(10, 20)) -> float:
     right = []
     for seed in seeds:
         drawn = draw_model(seed)

@@ -20,6 +20,7 @@ _ARROWS = ("", "->", "<-", "<->")
 # In units of −2 log-likelihood. A false edge changes an attribute that should stay, and a false confounder does not,
 # so an edge must show by a wide margin that it is no confounder.
 _CONFOUNDER_COST, _EDGE_COST = 18.0, 42.0
+_LATENT_COST = 2 * _EDGE_COST
 _MARGIN = 4.0  # by which a link must fit better than its rivals to be called clear
 _RESTARTS = 10
 
@@ -90,6 +91,11 @@ class _Search:
         best = min(self._descend(Graph()), self._descend(self._complete()), key=self.cost)
         for _ in range(_RESTARTS):
             best = min(best, self._descend(self._shaken(best)), key=self.cost)
+        # An edge whose ends are both confounded with a third attribute is more simply one latent behind all three.
+        for a, b in sorted(best.edges):
+            shared = any(best.is_confounded(a, third) and best.is_confounded(b, third) for third in self.fitter.names)
+            if shared and self.cost(simpler := best.relinked(a, b, "<->")) < self.cost(best) + _LATENT_COST:
+                best = simpler
         return best
 
     def is_clear(self, graph: Graph, a: str, b: str) -> bool:

@@ -27,6 +27,9 @@ class Graph:
     def causes(self, name: str) -> list[str]:
         return sorted(cause for cause, effect in self.edges if effect == name)
 
+    def is_confounded(self, a: str, b: str) -> bool:
+        return (a, b) in self.confounded or (b, a) in self.confounded
+
     def order(self, names: Iterable[str]) -> list[str]:
         """`names` with every cause before its effects. Raises `CycleError` if there is no such order."""
         return list(TopologicalSorter({name: self.causes(name) for name in names}).static_order())
@@ -45,7 +48,7 @@ class Graph:
             if not any(set(pair) <= set(members) for members in sets):
                 sets.append(list(pair))
                 for name in names:
-                    if all((min(name, other), max(name, other)) in self.confounded for other in sets[-1]):
+                    if all(self.is_confounded(name, other) for other in sets[-1]):
                         sets[-1].append(name)
         return sets
 

@@ -123,7 +123,7 @@ class LinearFitter:
         jacobian = jacobian[first, :, second] + jacobian[second, :, first].swapaxes(1, 2)  # pair × 5 × 5 × edge
         correlations = gram[first, :, second]
         pairs = ((self.names[i], self.names[j]) for i, j in zip(first, second, strict=True))
-        free = np.array([(min(pair), max(pair)) not in graph.confounded for pair in pairs], dtype=bool)
+        free = np.array([not graph.is_confounded(*pair) for pair in pairs], dtype=bool)
         design = jacobian[free].reshape(correlations[free].size, len(edges))
         step = np.linalg.solve(design.T @ design + 1e-9 * np.eye(len(edges)), design.T @ correlations[free].ravel())
         correlations = correlations - jacobian @ step

@@ -109,7 +109,7 @@ def _add_latents(model: CausalModel, graph: Graph, values: Values, schema: Schem
     reach = {next(names): members for members in graph.confounded_sets()}
     model.latents = list(reach)
     for a, b in sorted(graph.edges):
-        if (min(a, b), max(a, b)) in graph.confounded:
+        if graph.is_confounded(a, b):
             model.notes.append(f"Data cannot tell {a}->{b} from {a}<->{b}. The edge is given all their correlation.")
     for latents, members in districts(reach):
         loadings = dict.fromkeys(members, np.zeros(len(latents)))
