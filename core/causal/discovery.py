@@ -48,11 +48,11 @@ def discover(
     for edge in [edge for edge in sorted(graph.edges) if not search.is_clear(graph, *edge)]:
         graph = graph.relinked(*edge, "<->")
     for a, b in sorted(graph.confounded):
-        if edge := _curved_edge(graph, a, b, values, schema, shares):
+        if bent := _curved_edge(graph, a, b, values, schema, shares):
             if curved:
-                graph = graph.relinked(*edge, "->")
+                graph = graph.relinked(*bent, "->")
             else:
-                notes.append(f"'{edge[0]}' seems to cause '{edge[1]}', but not linearly. Use non-linear mechanisms.")
+                notes.append(f"'{bent[0]}' seems to cause '{bent[1]}', but not linearly. Use non-linear mechanisms.")
         elif not search.is_clear(graph, a, b):
             notes.append(
                 f"'{a}' and '{b}' go together, but the data cannot tell whether one causes the other (too few images, "
@@ -134,7 +134,7 @@ class _Search:
     def _shaken(self, graph: Graph) -> Graph:
         """Draw anew the links of one attribute: a way out that no single move offers."""
         name = self.fitter.names[self.rng.integers(len(self.fitter.names))]
-        for pair in self.pairs:
-            if name in pair and self.cost(moved := graph.relinked(*pair, self.rng.choice(_ARROWS))) < np.inf:
+        for a, b in self.pairs:
+            if name in (a, b) and self.cost(moved := graph.relinked(a, b, self.rng.choice(_ARROWS))) < np.inf:
                 graph = moved
         return graph

@@ -36,7 +36,7 @@ class _Basis:
 
     def regress(self, target: Array, weights: Array) -> Array:
         weighted = self.design.T * weights
-        return np.linalg.lstsq(weighted @ self.design, weighted @ target, 1e-10)[0]
+        return np.linalg.lstsq(weighted @ self.design, weighted @ target, 1e-10)[0].astype(float)
 
 
 def fit_choice(codes: Array, categories: int, causes: Values, schema: Schema, shares: Array, curved: bool) -> Choice:
