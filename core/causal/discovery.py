@@ -110,8 +110,8 @@ class _Search:
         start = None
         while graph != start:
             start = graph
-            for pair in self.rng.permutation(len(self.pairs)):
-                graph = min(graph, *(graph.relinked(*self.pairs[pair], arrow) for arrow in _ARROWS), key=self.cost)
+            for a, b in self.rng.permutation(self.pairs).tolist():
+                graph = min(graph, *(graph.relinked(a, b, arrow) for arrow in _ARROWS), key=self.cost)
         return graph
 
     def _complete(self) -> Graph:
