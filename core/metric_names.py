@@ -82,15 +82,11 @@ FAMILIES = {
     "side_effects": Metric(
         "Side effects", "low", "how far attributes that should stay moved, as a share of their range or of images"
     ),
-    "reversibility": Metric(
-        "Reversibility error", "low", "the distance from the original after editing there and back"
-    ),
-    "placebo": Metric("Placebo", "low", "the effect of an edit of the same size that changes no attribute"),
-    "composition": Metric(
-        "Composition error", "low", "the distance from the original after an edit to the same values"
-    ),
-    "reconstruction": Metric("Reconstruction error", "low", "the distance of the generator's own drawing of an image"),
-    "realism": Metric("Realism distance", "low", "a Fréchet distance between edited and real images"),
+    "reversibility": Metric("Reversibility error", "low", "the pixel MSE after editing there and back"),
+    "placebo": Metric("Placebo", "low", "how far attributes move under an edit of equal size that should move none"),
+    "composition": Metric("Composition error", "low", "the pixel MSE of an edit that asks for no change"),
+    "reconstruction": Metric("Reconstruction error", "low", "the pixel MSE of the generator's own drawing of an image"),
+    "realism": Metric("Realism distance", "low", "a Fréchet distance between features of edited and real images"),
     "mse": Metric("MSE", "low"),
 }
 """In the order in which they are shown."""

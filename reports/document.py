@@ -99,8 +99,10 @@ class Strip:
 
 @dataclass(frozen=True)
 class Gallery:
-    strips: list[Strip]
+    shelves: dict[str, list[Strip]]
     note: str = ""
+    folded: dict[str, list[Strip]] = field(default_factory=dict)
+    """Further shelves, shown when asked for."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,7 @@ class Facts:
 class Finding:
     sentences: list[str]
     tone: str = ""
+    """`bad`, or `even` where the first sentence is not the main one."""
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """The page of a fitted generator."""
 
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
 from cuvbench.core.metric_names import describe, position
 from cuvbench.core.results import GeneratorCard
-from cuvbench.reports.cells import duration
+from cuvbench.reports.cells import duration, meanings
 from cuvbench.reports.document import (
+    Block,
     Cell,
     Column,
     Facts,
@@ -38,23 +40,20 @@ def write_generator_page(card: GeneratorCard, folder: Path) -> Path:
         "Training": duration(card.seconds),
         "cuvbench": card.version,
     }
-    strips = [
-        Strip(f"Image {number}: do({row.title})", (folder / row.file).read_bytes(), row.captions)
-        for number, rows in enumerate(card.sweeps, 1)
-        for row in rows
-        if (folder / row.file).is_file()
-    ]
+    shelves = defaultdict(list)
+    for row in (row for rows in card.sweeps for row in rows if (folder / row.file).is_file()):
+        shelves[f"do({row.title})"].append(Strip("", (folder / row.file).read_bytes(), row.captions))
     ranges = {
         name: ", ".join(attribute.categories) or f"{attribute.show(attribute.low)} to {attribute.show(attribute.high)}"
         for name, attribute in card.attributes.items()
     }
     blocks = [
-        Finding(verdict, "bad" if card.failure else "") if verdict else None,
+        Finding(verdict, "bad" if card.failure else "even") if verdict else None,
         Facts(facts),
         Notes(card.notes),
-        section("Attribute sweeps", Gallery(strips, "Images that it did not train on, with one attribute set anew.")),
+        section("Attribute sweeps", Gallery(shelves, "Images that it did not train on, with one attribute set anew.")),
         section("Causal graph", _graph(card), Notes(card.graph.notes if card.graph else [])),
-        section("Quality on images that it did not train on", _metric_grid(card.metrics)),
+        section("Quality on images that it did not train on", *_quality(card.metrics)),
         section("Attributes, as seen in training", Facts(ranges)),
         section("Options", Facts({key: spell(value) for key, value in card.options.items()})),
     ]
@@ -74,14 +73,21 @@ def _graph(card: GeneratorCard) -> Panels:
     return Panels(plots, "An edit of an attribute carries on along its arrows. A dashed node is unobserved.")
 
 
-def _metric_grid(metrics: dict[str, float]) -> Grid:
-    rows, explained = [], set()
-    for name in sorted(metrics, key=position):
+def _quality(metrics: dict[str, float]) -> tuple[Block | None, ...]:
+    overall = {name: value for name, value in metrics.items() if not describe(name).subject}
+    details = {name: value for name, value in metrics.items() if describe(name).is_breakdown}
+    edits = {name: value for name, value in metrics.items() if name not in overall | details}
+    detailed = _grid("By group, direction and attribute", details)
+    return _grid("Each edit", edits), _grid("Overall", overall), section(detailed.title, detailed, folded=True)
+
+
+def _grid(title: str, metrics: dict[str, float]) -> Grid:
+    """A row for each subject, and a column for each family of metrics."""
+    families = sorted(dict.fromkeys(describe(name).family for name in metrics), key=position)
+    cells: dict[str, dict[str, Cell]] = defaultdict(dict)
+    for name, value in metrics.items():
         metric = describe(name)
-        heading = Column(metric.title, best=metric.best).heading
-        meaning = "" if metric.family in explained else metric.meaning
-        explained.add(metric.family)
-        cells = [Cell(metric.topic), Cell(metric.show(metrics[name]), value=metrics[name]), Cell(meaning)]
-        rows.append(Row(Cell(heading), cells))
-    columns = [Column("Attribute", text=True), Column("Value"), Column("Meaning", text=True)]
-    return Grid("quality", "Quality", columns, rows, corner="Metric")
+        cells[metric.topic or "any"][metric.family] = Cell(metric.show(value), value=value)
+    rows = [Row(Cell(topic), [found.get(family, Cell()) for family in families]) for topic, found in cells.items()]
+    columns = [Column(describe(family).title, best=describe(family).best) for family in families]
+    return Grid(title, title, columns, rows, note=meanings(families), corner="Attribute")

@@ -38,7 +38,7 @@ def find(board: Board) -> list[str]:
 
 def find_along(option: str, boards: list[Board]) -> list[str]:
     """The two ends of a series, the far one first."""
-    sentences = []
+    sentences: list[str] = []
     for board in (boards[-1], boards[0]):
         classifiers = board.classifiers
         if found := [*_choice(classifiers), *_duel(classifiers), *_tally(classifiers)] or _generators(board.generators):
@@ -52,7 +52,8 @@ def _choice(standings: Standings) -> list[str]:
     if reference is None:
         return []
     if chosen and chosen != reference:
-        return _contrast(standings, (chosen, reference), HEADLINE, f"{chosen}, chosen on validation data,")
+        sentences = _contrast(standings, (chosen, reference), HEADLINE, f"{chosen}, chosen on validation data,")
+        return [text for text in (*sentences[:1], " ".join(sentences[1:])) if text]
     scores = standings[reference].metrics
     shown = _join(f"{word} {_show(name, scores[name].mean)}" for name, word in HEADLINE.items() if name in scores)
     if chosen and standings.comparisons:
@@ -146,11 +147,13 @@ def _contrast(standings: Standings, pair: tuple[str, str], metrics: dict[str, st
     places = defaultdict(list)
     for name in (name for name in metrics if name in tests):
         first, second = (_show(name, standings[method].metrics[name].mean) for method in pair)
-        seeds = tests[name].seeds_needed
-        needed = f"; about {seeds} seeds would tell" if seeds and seeds <= _AFFORDABLE_SEEDS else ""
-        places[tests[name].verdict].append(f"{metrics[name]} ({first} against {second}{needed})")
+        places[tests[name].verdict].append(f"{metrics[name]} ({first} against {second})")
     clauses = [f"{phrase.format(pair[1])} {_join(places[key])}." for key, phrase in _PHRASES.items() if key in places]
-    return [f"{'It' if at else subject} {clause}" for at, clause in enumerate(clauses)]
+    sentences = [f"{'It' if at else subject} {clause}" for at, clause in enumerate(clauses)]
+    needed = {word: tests[name].seeds_needed for name, word in metrics.items() if name in tests}
+    if near := {word: seeds for word, seeds in needed.items() if seeds and seeds <= _AFFORDABLE_SEEDS}:
+        sentences.append(f"About {max(near.values())} seeds should settle {_join(near)}.")
+    return sentences
 
 
 def _set_aside(boards: list[Board]) -> list[str]:

@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import TypeVar
 
 from cuvbench.bench.statistics.seeds import compare, summarize
+from cuvbench.core.causal import CausalModel
 from cuvbench.core.errors import listing
 from cuvbench.core.leaderboard import ACCURACY_SLACK, ORACLE, Comparison, Entry, Standing, Standings, Summary
 from cuvbench.core.metric_names import CONSISTENCY, GAPS, describe, position
@@ -128,6 +129,7 @@ def _entry(outcomes: list[Outcome], benchmark: Benchmark) -> Entry:
     done = [outcome for outcome in outcomes if outcome.status == "done"]
     fits = [one for one in benchmark.outcomes if (one.kind, one.method) == ("generator", source) and source != ORACLE]
     graphs = {outcome.seed: outcome.graph for outcome in done if outcome.graph}
+    has_edges = any(model.edges for model in graphs.values())
     return Entry(
         method=outcomes[0].method,
         standing=_standing(outcomes),
@@ -136,9 +138,16 @@ def _entry(outcomes: list[Outcome], benchmark: Benchmark) -> Entry:
         seconds=_mean_seconds(done),
         generator_seconds=_mean_seconds(fits),
         remarks=_remarks(outcomes),
-        weights=_over_seeds({seed: {(e.cause, e.effect): e.weight for e in g.edges} for seed, g in graphs.items()}),
-        true_graphs=sum(model.graph == truth.graph for model in graphs.values()) if truth and graphs else None,
+        weights=_over_seeds({seed: _weights(model, truth) for seed, model in graphs.items()}),
+        true_graphs=sum(model.graph == truth.graph for model in graphs.values()) if truth and has_edges else None,
     )
+
+
+def _weights(model: CausalModel, truth: CausalModel | None) -> dict[tuple[str, str], float]:
+    """A learned latent takes the name of the true one that has the same effects."""
+    known = {frozenset(truth.effects(latent)): latent for latent in truth.latents} if truth else {}
+    names = {latent: known.get(frozenset(model.effects(latent)), latent) for latent in model.latents}
+    return {(names.get(edge.cause, edge.cause), edge.effect): edge.weight for edge in model.edges}
 
 
 def _mean_seconds(outcomes: list[Outcome]) -> float | None:

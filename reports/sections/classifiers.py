@@ -12,6 +12,7 @@ from cuvbench.reports.document import Cell, Column, Gallery, Grid, Notes, Panels
 from cuvbench.reports.figures.scores import seed_plot, trade_off_plot
 
 PLOTTED = ("accuracy", CONSISTENCY, "eo", "dp")
+MOST_SHELVES = 6
 NOISE, VALIDATION = "Test-set intervals and noise floors", "Scores on validation data"
 
 
@@ -20,7 +21,7 @@ def classifier_section(board: Board) -> Section | None:
     if not standings.entries:
         return None
     differences = f"Differences from {standings.reference}"
-    flips = "Test images beside their counterfactuals, where the prediction moved most."
+    flips = "Test images beside their counterfactuals, where the prediction moved most, with each prediction."
     return section(
         "Classifiers",
         leaderboard_grid(standings),
@@ -32,8 +33,10 @@ def classifier_section(board: Board) -> Section | None:
         section(VALIDATION, _validation_grid(standings), folded=True),
         section("Each seed", _seed_panels(standings)),
         section("Accuracy against fairness", _trade_off_panels(standings)),
-        section("Worst flips", Gallery(_strips(standings, "flips"), flips)),
-        section("Attention maps", Gallery(_strips(standings, "attention"), "Where in a test image the method looks.")),
+        section("Worst flips", _gallery(standings, "flips", flips)),
+        section(
+            "Attention maps", _gallery(standings, "attention", "Test images, dimmed where the method does not look.")
+        ),
     )
 
 
@@ -61,7 +64,8 @@ def _floor_cell(standings: Standings, name: str) -> Cell:
     floors = sorted(scores[key].mean for scores in ranked if (key := f"noise_floor/{name}") in scores)
     if not floors:
         return Cell("")
-    return Cell("–".join(dict.fromkeys(map(describe(name).show, (floors[0], floors[-1])))), value=floors[0])
+    low, high = map(describe(name).show, (floors[0], floors[-1]))
+    return Cell(low, f"to {high}" * (high != low), floors[0])
 
 
 def _noise_grid(standings: Standings) -> Grid:
@@ -140,9 +144,15 @@ def _trade_off_panels(standings: Standings) -> Panels:
     return Panels(plots, note)
 
 
-def _strips(standings: Standings, kind: str) -> list[Strip]:
-    return [
-        Strip(f"{entry.method}: {row.title}" if row.title else entry.method, Path(row.file).read_bytes(), row.captions)
+def _gallery(standings: Standings, kind: str, note: str) -> Gallery:
+    """Of many methods, those that the findings name are shown first."""
+    shelves = {
+        entry.method: [Strip(row.title, Path(row.file).read_bytes(), row.captions) for row in rows]
         for entry in standings.entries
-        for row in entry.pictures(kind)
-    ]
+        if (rows := entry.pictures(kind))
+    }
+    named = {standings.reference, standings.chosen, *(standings.duel or ())} & shelves.keys()
+    if len(shelves) <= MOST_SHELVES or not named:
+        return Gallery(shelves, note)
+    rest = {method: shelves.pop(method) for method in list(shelves) if method not in named}
+    return Gallery(shelves, note, rest)

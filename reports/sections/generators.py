@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from cuvbench.core.errors import listing
 from cuvbench.core.leaderboard import ORACLE, Board, Standings
 from cuvbench.core.metric_names import Metric, describe
 from cuvbench.reports.cells import LEVEL, difference_grid, mean_cell, score_grid
@@ -27,11 +28,12 @@ def generator_section(board: Board) -> Section | None:
         difference_grid(f"differences-{key}", f"{title}: differences", standings, names).upright("Edit")
         for key, (title, names) in tables.items()
     ]
-    others = [
-        section(title, score_grid(f"generators-{key}", title, standings, names).upright("Edit"), folded=True)
+    others = {
+        key: score_grid(f"generators-{key}", title, standings, names).upright("Edit")
         for key, (title, names) in tables.items()
         if names != standings.leading
-    ]
+    }
+    telling = ("pixel_mse",) if "attribute_mse" in tables else ("effectiveness", "success", "side_effects")
     by_group = [
         score_grid(f"generators-{key}-in-detail", title, standings, names).upright("Edit")
         for key, (title, names) in breakdowns.items()
@@ -41,7 +43,10 @@ def generator_section(board: Board) -> Section | None:
         leading_grid(standings),
         Notes([remark for entry in standings.entries + board.probes.entries for remark in entry.remarks]),
         _probe_facts(board.probes),
-        *others,
+        *(grid for key, grid in others.items() if key in telling),
+        section(
+            "Other measures of quality", *(grid for key, grid in others.items() if key not in telling), folded=True
+        ),
         section("By group, direction and attribute", *by_group, folded=True),
         section(f"Differences from {standings.reference}", *differences, folded=True),
         section("One image, with each attribute swept", _sweep_panels(standings)),
@@ -97,6 +102,10 @@ def _graphs(board: Board) -> tuple[Panels, Grid, Notes]:
     truth = board.benchmark.true_graph
     entries = [entry for entry in board.generators.entries if entry.standing != "bound"]
     firsts = [first for entry in entries if (first := next((one for one in entry.outcomes if one.graph), None))]
+    notes = [f"{first.method}: {note}" for first in firsts if first.graph for note in first.graph.notes]
+    if plain := [first.method for first in firsts if not board.generators[first.method].weights]:
+        notes.append(f"No edges, so that an edit changes the named attribute alone: {listing(plain)}.")
+    firsts = [first for first in firsts if first.method not in plain]
     models = {
         f"graph-{first.method}": (f"{first.method}, seed {first.seed}", first.graph)
         for first in firsts[: MOST_PLOTS - 1]
@@ -122,5 +131,4 @@ def _graphs(board: Board) -> tuple[Panels, Grid, Notes]:
         [Row(Cell("true"), [*true_cells, Cell("")])] if truth else [],
         f"Mean ± {LEVEL} t-interval over the seeds that found the edge, in the attributes' own units.",
     )
-    notes = [f"{first.method}: {note}" for first in firsts if first.graph for note in first.graph.notes]
     return Panels(plots, "A dashed node is unobserved."), grid.upright("Edge"), Notes(notes)

@@ -20,11 +20,11 @@ class Runs:
     def __init__(self, folder):
         self.folder = folder
 
-    def graph(self, shift=0.0):
-        edges = [("race", "color", 0.4), ("race", "eyes", 0.2), ("smiling", "eyes", 0.3)]
+    def graph(self, shift=0.0, latent="race"):
+        edges = [(latent, "color", 0.4), (latent, "eyes", 0.2), ("smiling", "eyes", 0.3)]
         return CausalModel(
             attributes=["smiling", "color", "eyes"],
-            latents=["race"],
+            latents=[latent],
             edges=[Edge(cause=cause, effect=effect, weight=weight + shift) for cause, effect, weight in edges],
         )
 
@@ -64,7 +64,7 @@ class Runs:
                 name: error * noise.uniform(0.9, 1.1) for name in (*names, "realism", "side_effects/color/in dark")
             },
             seconds=70,
-            graph=self.graph(noise.normal(0, 0.01)) if method == "cuvgan" else None,
+            graph=self.graph(noise.normal(0, 0.01), "latent_1") if method == "cuvgan" else None,
             pictures={"sweeps": [self.picture(name) for name in attributes]} if seed == 0 else {},
         )
 

@@ -74,6 +74,8 @@ def test_both_pages_tell_everything_that_happened(full, file):
         "calibration",
         "strength = 3, 3, 3",
         "9.00e−7",
+        "cuvgan has the true causal graph on 3 of 3 seeds.",
+        "race → color race → eyes smiling → eyes True structure",
         "0.9647 ± 0.0032",
         "Noise floor",
         'dataset = "faces-biased"',

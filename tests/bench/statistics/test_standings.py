@@ -104,6 +104,11 @@ def test_the_finding_says_what_was_shown_and_what_was_not():
     ]
 
 
+def test_an_open_finding_says_how_many_seeds_it_needs():
+    close = classifier("reweight", 0.752, 0.502, wobble=(-0.002, 0, 0.002))  # a lead of one standard deviation
+    assert study(BASELINE, close).findings[1] == "About 10 seeds should settle flips and accuracy."
+
+
 def test_one_seed_claims_nothing():
     findings = " ".join(study(BASELINE[:1], classifier("reweight", 0.9, 0.95)[:1]).findings)
     assert "better" not in findings
