@@ -26,7 +26,7 @@ def fit(train: TensorDataset, validation: TensorDataset, terms: Terms, seed: int
     torch.manual_seed(seed)
     channels, height, width = train[0][0].shape
     model = small_cnn((channels, height, width), 2, batch_norm=True).to(device)
-    rate, decay = terms.rate_and_decay()
+    rate, decay = terms.rate_and_decay(len(train))
     optimiser = torch.optim.AdamW(model.parameters(), rate, betas=(0.9, 0.99), weight_decay=decay)
     updates = terms.updates_for(len(train))
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, updates, pct_start=0.03, cycle_momentum=False)

@@ -46,7 +46,7 @@ class Method(Options):
         networks = training.place(nn.ModuleList([model] if companion is None else [model, companion]))
         feed = Feed(train, terms, balanced=self.balanced, paired=self.uses_counterfactuals)
         candidate = Predictor(model, validation_score=0.0)
-        rate, decay = terms.rate_and_decay()
+        rate, decay = terms.rate_and_decay(len(train))
         best = training.train(
             "classifier",
             [training.Objective(networks, self.loss, rate, weight_decay=decay)],

@@ -63,7 +63,10 @@ class Terms(Options):
         """The number of updates, for a factual training set of this size."""
         return math.ceil(self.epochs * images / self.batch_size) if self.epochs else self.updates or _UPDATES
 
-    def rate_and_decay(self) -> tuple[float, float]:
-        """The learning rate and the weight decay, as given or as suits the backbone."""
-        rate, decay = (3e-3, 0.5) if self.backbone == SMALL_CNN else (1e-4 if self.pretrained else 1e-3, 0.05)
+    def rate_and_decay(self, images: int) -> tuple[float, float]:
+        """The learning rate and the weight decay, as given or as suits the backbone and the training set's size."""
+        if self.backbone == SMALL_CNN:  # the fewer the images, the sooner it would learn the rare ones by heart
+            rate, decay = 3e-3, min(1.0, 3500 / images)
+        else:
+            rate, decay = 1e-4 if self.pretrained else 1e-3, 0.05
         return self.learning_rate or rate, decay if self.weight_decay is None else self.weight_decay
