@@ -70,7 +70,8 @@ def choose_cases(
             raise InputError(f"None of the chosen rows of {whole.name} has a value for the label '{label}'.")
         left_out["without a label"] = int(unlabelled.sum())
         table = table.take(~unlabelled)
-    groupings, notes = [_grouping(text, table) for text in dict.fromkeys(sensitive)], []
+    groupings = [_grouping(text, table) for text in dict.fromkeys(sensitive)]
+    notes: list[str] = []
     if intersections:
         groupings += _intersections(groupings, notes)
     cluster, clusters = _clusters(table, cluster, image_column, notes)
@@ -153,9 +154,9 @@ def _clusters(
 ) -> tuple[str | None, NDArray[np.int64] | None]:
     """Rows that are not independent: those that the user says, or else those that name one same file."""
     if cluster is None:
-        for column in filter(table.has, _PERSON_COLUMNS):
-            if table.text(column).dropna().duplicated().any():
-                notes.append(f"Values of '{column}' repeat. If they name people, give --cluster {column}.")
+        for name in filter(table.has, _PERSON_COLUMNS):
+            if table.text(name).dropna().duplicated().any():
+                notes.append(f"Values of '{name}' repeat. If they name people, give --cluster {name}.")
         if (column := table.file_column(image_column)) is None:
             return None, None
         names = table.text(column)

@@ -49,7 +49,7 @@ def write_predictions(cases: Cases, subjects: Sequence[Subject], image_column: s
     for subject in subjects:
         suffix = f"_{subject.name}" if len(subjects) > 1 else ""
         answers[f"prediction{suffix}"] = np.array(subject.predictions.names)[subject.predictions.codes]
-        answers[f"score{suffix}"] = subject.scores
+        answers[f"score{suffix}"] = np.asarray(subject.scores)
     kept = table.frame[list(dict.fromkeys(filter(None, columns)))]
     kept = kept.rename(columns={name: f"data_{name}" for name in answers})
     write_table(pd.concat([kept, pd.DataFrame(answers)], axis=1), out / PREDICTIONS)

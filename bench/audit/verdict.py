@@ -117,9 +117,10 @@ def _doubts(tests: Sequence[Test]) -> list[str]:
     for test in tests:
         name = test[0].grouping.name
         highest[name] = max(highest.get(name, 0), _interval(test, ALPHA)[1])
+    gaps = listing((f"{_points(high)} by {name}" for name, high in highest.items()), 4)
     return [
         "The gaps are within what chance allows, which does not prove them absent.",
-        f"These images cannot rule out a gap of {listing((f'{_points(high)} by {name}' for name, high in highest.items()), 4)}.",
+        f"These images cannot rule out a gap of {gaps}.",
     ]
 
 

@@ -61,7 +61,7 @@ class Counts:
         codes = tuple(np.asarray(column, dtype=np.int64)[grouped] for column in (groups, labels, predictions))
         table = np.bincount(np.ravel_multi_index(codes, shape), minlength=np.prod(shape)).reshape(shape)
         present = np.flatnonzero(table.any(axis=(1, 2)))
-        return cls(table[present], tuple(group_names[group] for group in present), tuple(class_names))
+        return cls(table[present], tuple(group_names[group] for group in present.tolist()), tuple(class_names))
 
     def positives(self, rate: str) -> NDArray[np.int64]:
         """The classes that count as positive in turn: those among the labels, and for selection any predicted too."""

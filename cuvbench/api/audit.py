@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
@@ -23,7 +23,7 @@ from cuvbench.reports.audit.page import write_audit_page
 if TYPE_CHECKING:
     from torch import Tensor
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 Texts = str | Sequence[str] | None
 Model = str | Path | Callable[..., Any]
 
