@@ -12,8 +12,9 @@ from cuvbench.classifiers.backbones import small_cnn
 from cuvbench.classifiers.terms import Terms
 
 
-def train_seeds(file: Path, terms: Terms, seeds: range, device: str) -> list[float]:
+def train_seeds(file: Path, terms: Terms, seeds: range, device: str, threads: int) -> list[float]:
     """Return each seed's test accuracy."""
+    torch.set_num_threads(threads)
     data = load_file(file)
     splits = ("train", "validation", "test")
     train, validation, test = (

@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save_file
 from benchmarks import timed
 from benchmarks._stock_training import train_seeds
 from cuvbench.bench.engine import Folders, Step, execute
+from cuvbench.bench.engine.machine import cores
 from cuvbench.classifiers.examples import Examples
 from cuvbench.classifiers.methods.baseline import Baseline
 from cuvbench.classifiers.terms import Terms
@@ -63,7 +64,7 @@ def _write_faces(file: Path) -> None:
 
 def _stock_script(file: Path, device: str) -> list[float]:
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
-        return process.submit(train_seeds, file, TERMS, SEEDS, device).result()
+        return process.submit(train_seeds, file, TERMS, SEEDS, device, cores()).result()
 
 
 def _engine(file: Path, device: str) -> list[float]:
