@@ -54,7 +54,7 @@ class Consistency:
 
     def cause(self, alpha: float) -> Cause:
         """The attribute is shown to be a cause when it flips clearly more answers than flaws of the edits explain."""
-        column = self.grouping.name
+        column = self.grouping.selection.column if self.grouping.selection else self.grouping.name
         if self.withheld:
             return Cause(False, f"No verdict is given on whether {column} is the cause: {self.withheld}.")
         flips, background = measure_share(~self._kept, self._clusters).estimate, NEGLIGIBLE

@@ -99,10 +99,12 @@ def _difference(comparison: Comparison, rate: str, alpha: float, label: Selectio
     positive = counts.positives(rate)[row]
     answer = f"'{label.spell(counts.class_names[positive])}'"
     groups = [comparison.grouping.spell(name) for name in counts.group_names]
+    selection = comparison.grouping.selection
+    by = "" if selection and selection.column in groups[upper] else f" (by {comparison.grouping.name})"
     high, low = tally.rates[row, [upper, lower]]
     sentence = (
         f"{TESTED[rate].format(answer=answer)} {high:.1%} in group '{groups[upper]}' and {low:.1%} in "
-        f"'{groups[lower]}' (by {comparison.grouping.name}): a gap of {_points(high - low)}."
+        f"'{groups[lower]}'{by}: a gap of {_points(high - low)}."
     )
     if rate == "selection_rate":
         cells = counts.cells[1][:, [upper, lower]]

@@ -91,5 +91,6 @@ class Scored:
         return count if self.clusters is None else count**2 / np.square(np.bincount(self.clusters[rows])).sum()
 
     def _proportion(self, value: float, size: float) -> Estimate:
-        low, high = exact_limits(np.array(value), np.array(size), self.alpha)
+        """The sizes are approximate, and in simulation the whole α left coverage a little short."""
+        low, high = exact_limits(np.array(value), np.array(size), self.alpha / 2)
         return Estimate(value, float(low), float(high))

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuvbench.core.audit import METRICS, Curve
+from cuvbench.core.audit import Curve
+from cuvbench.core.metric_names import describe
 from cuvbench.reports.figures.style import MARKERS, MUTED, PALETTE, canvas, shorten, style, to_png
 
 _MOST_LINES = 8
@@ -45,6 +46,6 @@ def _draw(curve: Curve) -> Plot:
     if curve.ticks:
         axes.set_xticks(range(len(curve.ticks)), [shorten(tick, 12) for tick in curve.ticks])
     axes.set(title=title, xlabel=across, ylabel=up, ylim=(0, None) if curve.kind == "threshold" else (-0.02, 1.02))
-    names = [METRICS[name] if curve.kind == "threshold" else shorten(name, 24) for name in curve.lines]
+    names = [describe(name).label if curve.kind == "threshold" else shorten(name, 20) for name in curve.lines]
     figure.legend(lines, names, loc="outside lower center", ncols=3, columnspacing=1)
     return Plot(curve.model, curve.kind, curve.subject, title, to_png(figure))

@@ -18,6 +18,7 @@ from cuvbench.bench.audit.images.source import Images, Location
 from cuvbench.bench.audit.images.supplied import Supplied
 from cuvbench.bench.audit.models import ModelOptions, ModelSource
 from cuvbench.core.images.columns import read_names
+from cuvbench.core.progress import progress_bars
 from cuvbench.core.runtime import Runtime, choose_device, running
 
 
@@ -36,7 +37,7 @@ def gather_evidence(
 ) -> Evidence:
     """All input is read, and refused if it is wrong, before any model runs."""
     options = ModelOptions.parse(model_options, owner="the model's options")
-    with running(Runtime(choose_device(options.device), seed)):
+    with progress_bars(True) as progress, running(Runtime(choose_device(options.device), seed, progress)):
         images = location.images(cases.table, cases.positions, len(cases) + sum(cases.left_out.values()))
         editor = None if generator is None else Editor(generator, cases, images, renaming)
         supplied = None

@@ -76,10 +76,7 @@ class Generated:
             values = extremes(known[~np.isnan(known)], attribute)
             rows = np.tile(everyone, len(values))
             answers, _, readings = self._run(name, rows, np.repeat(values, len(everyone)))
-            # Images that had the value already, or nearly, would make the edits look cleaner than they are.
-            distance = np.abs(readings.requested[name] - readings.factual[name])
-            far = distance > (np.ptp(values) / 2 if attribute.continuous else 0)
-            if poor := why_too_poor(readings[far] if far.any() else readings, editor.label, {}):
+            if poor := self._why_poor(readings):
                 self.notes.append(f"Accuracy is not measured under changes of {name}: {poor}.")
                 continue
             for part in np.split(np.arange(len(rows)), len(values)):
@@ -92,12 +89,15 @@ class Generated:
         """The mean score of a sample of the images, by label, as each attribute goes through its range."""
         rows = np.sort(np.random.default_rng(seed).permutation(len(self.cases))[:_SWEPT_IMAGES])
         labels, names = self.cases.labels.codes[rows], self.cases.labels.names
-        parts = {f"labelled {names[code]}": labels == code for code in np.unique(labels)}
+        parts = {f"label {names[code]}": labels == code for code in np.unique(labels)}
         parts = parts if len(names) == 2 else {"the class predicted for the original": labels >= 0}
         clusters = rows if self.cases.clusters is None else self.cases.clusters[rows]
         for name, attribute in self.editor.schema.items():
             steps = sweep(attribute)
-            answers = self._run(name, np.tile(rows, len(steps)), np.repeat(steps, len(rows)))[0]
+            answers, _, readings = self._run(name, np.tile(rows, len(steps)), np.repeat(steps, len(rows)))
+            if poor := self._why_poor(readings):  # a flat line would pass for a model that does not react
+                self.notes.append(f"The score is not drawn along {name}: {poor}.")
+                continue
             for model in [model for model in answers if model not in self._pupils]:
                 scores, lines = answers[model].scores.reshape(len(steps), -1), {}
                 for line, part in parts.items():
@@ -128,6 +128,13 @@ class Generated:
                 for attribute, column in columns.items():
                     column[part] = read[attribute]
         return answers, placebos, Readings(name, editor.schema, *readings)
+
+    def _why_poor(self, readings: Readings) -> str | None:
+        """Judge the larger edits. Images that had their value already would make them look cleaner than they are."""
+        name, label = readings.name, self.editor.label
+        distance = np.abs(readings.requested[name] - readings.factual[name])
+        far = distance >= np.median(distance) if readings.schema[name].continuous else distance > 0
+        return why_too_poor(readings[far] if far.any() else readings, None if label == name else label, {})
 
     def _label_changed(self, readings: Readings) -> float | None:
         """The share of edits in which the probe reads another label than before."""

@@ -8,14 +8,13 @@ from typing import Self
 
 import numpy as np
 import torch
-from rich.console import Console
-from rich.progress import track
 from torch import Tensor
 
 from cuvbench.bench.statistics.tally import Integers
 from cuvbench.core.errors import InputError
 from cuvbench.core.images import Box, ImageFiles, crop
 from cuvbench.core.images.columns import read_boxes, read_names
+from cuvbench.core.runtime import current
 from cuvbench.core.samples import to_bytes
 from cuvbench.core.tables import Table
 
@@ -40,16 +39,15 @@ class Images:
         return self.names[self.rows[position]]
 
     def wholes(self, task: str = "") -> Iterator[tuple[Tensor, Box | None]]:
-        """Each uint8 image with its box. A named `task` shows its progress in a terminal."""
+        """Each uint8 image with its box. A named `task` reports its progress."""
         if isinstance(self.source, ImageFiles):
             images = self.source.take(self.rows).stream(whole=True)
         else:
             images = (_as_bytes(self.source[row]) for row in self.rows)
-        boxed = zip(images, (self.boxes[row] if self.boxes else None for row in self.rows), strict=True)
-        console = Console(stderr=True)
-        return iter(
-            track(boxed, task, len(self), console=console, transient=True) if task and console.is_terminal else boxed
-        )
+        for done, (row, image) in enumerate(zip(self.rows, images, strict=True), 1):
+            if task and (done % 100 == 0 or done == len(self)):
+                current().progress(task, done, len(self))
+            yield image, self.boxes[row] if self.boxes else None
 
     def view(self, image: Tensor, box: Box | None) -> Tensor:
         """What a model is given of an image."""

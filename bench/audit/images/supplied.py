@@ -54,7 +54,6 @@ class Supplied:
             part, batch = slice(start, start + _AT_A_TIME), list(islice(pairs, _AT_A_TIME))
             store(self.answers, panel.answer([edit for edit, _ in batch], self.edits.sources[part]), part, total)
             self.unchanged[part] = [_same(*pair) for pair in batch]
-        next(pairs, None)  # ends the progress bar
 
     def twins(self, grouping: Grouping, selection: Selection) -> tuple[Twins, Redraw] | None:
         own = (self.edits.attributes == selection.column) & (grouping.groups.codes[self.edits.sources] >= 0)

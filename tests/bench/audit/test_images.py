@@ -122,6 +122,7 @@ def test_poor_edits_give_no_verdict(folder, painter, flaw, reason):
     vars(painter).update(flaw)
     result = audit(folder, generator="painter", min="cf_consistency=0.1", inconclusive="pass")
     assert (consistencies(result), result.passed, result.standings) == ([None, None], False, [])
+    assert "skin" not in [curve.subject for curve in result.curves]
     assert reason in result.metric("cf_consistency").note
 
 
