@@ -61,6 +61,7 @@ class Choices:
 
     def datasets(self, data: Path | None) -> Sweep[Dataset]:
         spec = self.spec
+        options: dict[str, Any]
         if spec.dataset in DATASETS or (":" in spec.dataset and not (self.folder / spec.dataset).exists()):
             name, kind, options = spec.dataset, DATASETS[spec.dataset], {}
         elif data or (self.folder / Path(spec.dataset).expanduser()).exists():
@@ -163,6 +164,7 @@ def _is_swept(kind: type[Options], key: str, value: Any) -> bool:
     if not isinstance(value, list) or key not in kind.model_fields:
         return False
     with suppress(ValidationError):
-        TypeAdapter(kind.model_fields[key].annotation).validate_python(value)
+        annotation: Any = kind.model_fields[key].annotation
+        TypeAdapter(annotation).validate_python(value)
         return False
     return True

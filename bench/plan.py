@@ -21,12 +21,13 @@ from cuvbench.bench.steps.generator import FitGenerator
 from cuvbench.bench.steps.generator_score import ScoreGenerator
 from cuvbench.bench.steps.imported import ImportCounterfactuals, Imported
 from cuvbench.bench.steps.probe import FitProbe
-from cuvbench.bench.task import Source, Task
+from cuvbench.bench.task import Source, read_task
 from cuvbench.core.causal import parse_graph
 from cuvbench.core.errors import InputError
 from cuvbench.core.results import Benchmark, Kind
 
 _PROBE_SEED, _JUDGE_SEED, _RESTARTS_FROM = 1_000_001, 1_000_002, 2_000_000  # far from any seed of a user's
+_REALISM = "Realism is a Fréchet distance in the features of the probe's last hidden layer."
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Plan:
         self.judge = spec.judge or ("oracle" if self.simulated else "cvae")
         self.source, self.counterfactuals = cache(self._source), cache(self._counterfactuals)
         self.generator = cache(self._generator)
-        self.task = Task(dataset.load(0), *self.question)
+        self.task = read_task(dataset, 0, *self.question)
         self.probe = FitProbe(
             title="probe",
             seed=_PROBE_SEED,
@@ -96,9 +97,11 @@ class Plan:
 
     def _source(self, seed: int) -> Source:
         # A simulation is a function of its options and seed, so one draw stands for all. Other data is read each time.
-        task = self.task if self.simulated or seed == 0 else Task(self.dataset.load(seed), *self.question)
+        task = self.task if self.simulated or seed == 0 else read_task(self.dataset, seed, *self.question)
         options = self.dataset.model_dump_json() if self.simulated else ""
-        return Source(self.dataset, seed, *self.question, digest=_hash(task.digest(), task.pixels, options))
+        return Source(
+            self.dataset, seed, *self.question, _hash(task.digest(), task.pixels, options), task.data.images.nbytes
+        )
 
     def _is_imported(self, name: str) -> bool:
         return isinstance(self.choices.generator(name).first, Imported)
@@ -121,7 +124,7 @@ class Plan:
     def _counterfactuals(
         self, name: str, seed: int, split: str, towards: Literal["opposites", "extremes"] = "opposites"
     ) -> Counterfactuals | None:
-        source, title = self.source(seed), f"{name}'s counterfactuals ({split}, seed {seed})"
+        source, title = self.source(seed), f"{name}'s {towards} of the {split} set, seed {seed}"
         if isinstance(table := self.choices.generator(name).first, Imported):
             if towards == "extremes":
                 return None
@@ -192,7 +195,7 @@ class Plan:
             judge=self.judge,
             judge_error=self.spec.judge_error or 0,
             true_graph=dataset.causal_model if isinstance(dataset, Simulation) else None,
-            notes=list(task.data.notes),
+            notes=[*task.data.notes, *[_REALISM] * any(entry.kind == "generator" for entry in self.entries)],
         )
 
 

@@ -1,7 +1,7 @@
 """A data set read for one question: which label, and which sensitive attribute."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -14,6 +14,7 @@ from cuvbench.classifiers.examples import Examples
 from cuvbench.core.attributes import Attribute, Values
 from cuvbench.core.columns import EACH, read_attributes, spell_attributes
 from cuvbench.core.errors import InputError
+from cuvbench.core.runtime import current, running
 from cuvbench.core.samples import Samples, balancing_weights
 from cuvbench.core.selection import Selection
 from cuvbench.core.tables import read_table
@@ -91,7 +92,7 @@ class Task(Observations):
     @cached_property
     def pixels(self) -> str:
         """A hash of the images."""
-        return self.data.digest or hashlib.sha256(self.data.images.contiguous().numpy()).hexdigest()
+        return self.data.digest or hashlib.sha256(self.data.images.contiguous().numpy().data).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -104,11 +105,19 @@ class Source:
     sensitive: str
     attributes: tuple[str, ...]
     digest: str
+    nbytes: int = field(compare=False)
+    """Of its images, which a step that trains on them should have room for."""
 
     def open(self) -> Task:
         return _open(self)
 
 
+def read_task(dataset: Dataset, seed: int, label: str, sensitive: str, attributes: tuple[str, ...]) -> Task:
+    """A data set that draws from the global generators is the same for its seed, and leaves the caller's alone."""
+    with running(replace(current(), seed=seed)):
+        return Task(dataset.load(seed), label, sensitive, attributes)
+
+
 @lru_cache(maxsize=3)
 def _open(source: Source) -> Task:
-    return Task(source.dataset.load(source.seed), source.label, source.sensitive, source.attributes)
+    return read_task(source.dataset, source.seed, source.label, source.sensitive, source.attributes)

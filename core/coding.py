@@ -16,17 +16,12 @@ class Coding:
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
         self.names = [name for name, attribute in schema.items() for _ in range(_width(attribute))]
-        self._owners = torch.tensor([list(schema).index(name) for name in self.names])
         self.size = len(self.names)
+        self.categorical = self.mask([name for name, attribute in schema.items() if not attribute.continuous])
 
     def mask(self, names: Collection[str]) -> Tensor:
         """Which coordinates belong to the named attributes."""
         return torch.tensor([name in names for name in self.names])
-
-    def swap(self, vectors: Tensor) -> Tensor:
-        """Give each row one attribute, chosen at random, of the row before it."""
-        chosen = torch.randint(len(self.schema), (len(vectors), 1), device=vectors.device)
-        return torch.where(chosen == self._owners.to(vectors.device, non_blocking=True), vectors.roll(1, 0), vectors)
 
     def encode(self, values: Values) -> Tensor:
         columns = [

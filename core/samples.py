@@ -34,7 +34,7 @@ class Samples:
     def __getitem__(self, index: slice | NDArray[np.integer] | NDArray[np.bool_]) -> Self:
         return replace(
             self,
-            images=self.images[index],
+            images=self.images[index if isinstance(index, slice) else torch.from_numpy(index)],
             attributes={name: values[index] for name, values in self.attributes.items()},
             rows=None if self.rows is None else self.rows[index],
             weights=None if self.weights is None else self.weights[index],

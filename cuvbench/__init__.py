@@ -15,7 +15,11 @@ if TYPE_CHECKING:
     from cuvbench.bench.datasets.base import Simulation as Simulation
     from cuvbench.classifiers.examples import Batch as Batch
     from cuvbench.classifiers.method import Method as Method
+    from cuvbench.core.attributes import Intervention as Intervention
+    from cuvbench.core.causal import CausalModel as CausalModel
+    from cuvbench.core.causal import Edge as Edge
     from cuvbench.core.errors import InputError as InputError
+    from cuvbench.core.errors import TrainingError as TrainingError
     from cuvbench.core.samples import Samples as Samples
     from cuvbench.generators.base import Generator as Generator
 
@@ -23,9 +27,11 @@ if TYPE_CHECKING:
 _HOMES = {
     **{name: f"api.{name}" for name in ("audit", "edit", "export", "fit", "report", "run")},
     **dict.fromkeys(("Data", "Dataset", "Simulation"), "bench.datasets.base"),
+    **dict.fromkeys(("CausalModel", "Edge"), "core.causal"),
+    **dict.fromkeys(("InputError", "TrainingError"), "core.errors"),
     "Batch": "classifiers.examples",
     "Generator": "generators.base",
-    "InputError": "core.errors",
+    "Intervention": "core.attributes",
     "Method": "classifiers.method",
     "Samples": "core.samples",
 }

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, mse_loss
+from torch.nn.functional import mse_loss
 
-from cuvbench.core.coding import Coding
 from cuvbench.core.training import Objective, Sampler, place, train
 from cuvbench.generators.autoencoder import Autoencoder
 from cuvbench.generators.networks import PatchDiscriminator
+from cuvbench.generators.outlines import squared_slopes
 
-_READING = 0.1
+_READING = 0.15
 _ADVERSARIAL = 0.1
 _TUTORED = 0.4
 
@@ -22,8 +22,9 @@ class Autoencoding:
     updates: int
     learning_rate: float
     compression: float
-    stillness: float
-    coding: Coding
+    detailed: bool
+    conditional: bool = False
+    """Whether G is given the true attributes throughout, and never E's reading of them."""
 
     def run(self, draw: Sampler, *, finish: int) -> None:
         """`finish` of the updates are adversarial."""
@@ -55,22 +56,18 @@ class Autoencoding:
         miss = attributes - autoencoder.read(mean)
         # G is first shown the true attributes, and the rest of z is first squeezed harder. So G comes to draw the
         # attributes from their own coordinates, and no other coordinate takes them up.
-        tutoring = autoencoder.embed(miss) * (2 * early).clamp(max=1)
-        latent = mean + tutoring + autoencoder.noise(spread)
-        edited = len(images) // 4 if self.stillness and autoencoder.anchored else 0
-        moved = latent[:edited] + autoencoder.embed(self.coding.swap(attributes) - attributes)[:edited]
-        copies, edits = autoencoder.decoder(torch.cat([latent, moved])).split([len(images), edited])
+        tutoring = autoencoder.embed(miss) * (2 * early + self.conditional).clamp(max=1)
+        copies = autoencoder.decoder(mean + tutoring + autoencoder.noise(spread))
         divergence = ((mean - autoencoder.embed(attributes)).square() + (2 * spread).exp()) / 2 - spread - 0.5
-        loss = mse_loss(copies, images).log() + self.compression * 4**early * divergence.mean()
+        distortion = _detailed(copies - images) if self.detailed else mse_loss(copies, images).log()
+        loss = distortion + self.compression / autoencoder.size * 4**early * divergence.mean()
         if autoencoder.anchored:
             loss = loss + _READING * (miss.square().mean(0) + 1e-3).log().mean()
-        if edited:
-            loss = loss + self.stillness * (1 - early) * (_outlines(edits) - _outlines(copies[:edited])).abs().mean()
         return loss, copies
 
 
-def _outlines(images: Tensor) -> Tensor:
-    """Where an image's edges lie, whatever their contrast."""
-    corner = images[..., :-1, :-1]
-    slope = ((images[..., 1:, :-1] - corner).square() + (images[..., :-1, 1:] - corner).square()).sum(1, keepdim=True)
-    return (slope + 1e-4).sqrt() * (avg_pool2d(slope, 3, 1, 1) + 2e-3).rsqrt()
+def _detailed(error: Tensor) -> Tensor:
+    """Of the pixels and of their slopes. Each place has its own scale, so clutter drowns nothing."""
+    error = error.contiguous()
+    places = torch.stack([error.square().mean((0, 1))[:-1, :-1], squared_slopes(error).mean((0, 1))])
+    return (places + 0.2 * places.mean((1, 2), keepdim=True) + 1e-8).log().mean()

@@ -6,14 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from pydantic import Field, PositiveFloat, PositiveInt
+import torch
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from cuvbench.core.attributes import Intervention, Schema, Values
 from cuvbench.core.causal import CausalModel
 from cuvbench.core.coding import Coding
 from cuvbench.core.images import resize, with_channels
-from cuvbench.core.samples import Samples, Shape, to_bytes
+from cuvbench.core.samples import Samples, Shape, to_bytes, to_float
 from cuvbench.core.training import Sampler, infer, place
 from cuvbench.core.weights import load_weights, read_layout, save_weights
 from cuvbench.generators.autoencoder import Anchoring, Autoencoder
@@ -22,12 +23,13 @@ from cuvbench.generators.base import Generator
 from cuvbench.generators.stored import GRAPH
 
 WEIGHTS = "weights.safetensors"
+_LARGEST_CORRECTION = 1.5
 
 
 class LatentEditor(Generator):
     """Every option here is the same for CUV-GAN and its rival."""
 
-    updates: PositiveInt = 9000
+    updates: PositiveInt = 6000
     finish: float = Field(0.05, ge=0, le=0.5)
     """The share of the updates that are adversarial."""
     batch_size: int = Field(32, ge=4)
@@ -35,17 +37,22 @@ class LatentEditor(Generator):
     width: int = Field(16, ge=4, le=256)
     """The channels of the layers next to the image."""
     latents: int | None = Field(None, ge=2, le=1024)
-    """The coordinates of z besides the attributes'. By default 12 up to 32×32 pixels, and 64 above."""
-    compression: PositiveFloat = 0.15
-    """The weight of the divergence from the prior, for each coordinate."""
-    stillness: float = Field(0, ge=0)
-    """The weight of a penalty on the outlines that an edit moves."""
+    """The coordinates of z besides the attributes'. By default 12 up to 32×32 pixels, and 96 above."""
+    compression: PositiveFloat = 2.0
+    """The weight of z's divergence from its prior. It is divided by z's size squared, as many factors matter less."""
+    detailed: bool | None = None
+    """Whether slopes count as well as pixels, and clutter counts less. By default above 32×32 pixels."""
     modulated: bool = True
     """Whether z also scales G's channels and slides its picture."""
     balanced: bool = True
     """Whether batches follow the samples' weights, which in a run balance the label × group cells."""
     residual: bool = True
     """Whether to return x + G(z′) − G(z), which keeps the detail that G cannot draw, in place of G(z′)."""
+
+    refinements: NonNegativeInt = 3
+    """How often an edit of a category is read back by E and corrected."""
+    conviction: PositiveFloat = 1.3
+    """What E should then read, where 0 is the border between categories and 1 a typical member."""
 
     _autoencoder: Autoencoder
     _networks: nn.ModuleDict
@@ -67,6 +74,10 @@ class LatentEditor(Generator):
     def _move(self, latent: Tensor, factual: Tensor, changed: Tensor) -> Tensor:
         """The latent that the image would have, were its attributes not `factual` but `changed`."""
 
+    def _settle(self, latent: Tensor, factual: Tensor) -> Tensor:
+        """The latent that G draws the image from, once its attributes are known."""
+        return latent
+
     def fit(self, train: Samples, validation: Samples) -> None:
         self._build(train.shape, train.schema)
         if not self.balanced:
@@ -77,9 +88,8 @@ class LatentEditor(Generator):
         latent = self._encode(samples.images)
         factual = self._abduct(samples, latent)
         changed = self._causal_model.counterfactual(factual, do, hold)
-        moved = infer(self._move, latent, self._encode_values(factual), self._encode_values(changed))
-        schema = self._coding.schema
-        images = self._draw(samples.images, latent, moved)
+        before, after = self._encode_values(factual), self._encode_values(changed)
+        images, schema = infer(self._edit, samples.images, latent, before, after), self._coding.schema
         return replace(samples, images=images, attributes={name: changed[name] for name in schema}, schema=schema)
 
     def reconstruct(self, samples: Samples) -> Samples:
@@ -95,7 +105,7 @@ class LatentEditor(Generator):
         others = latent.roll(1, 0)
         direction = infer(lambda z, other: self._move(other, self._read(other), self._read(z)) - z, latent, others)
         moved = latent + distance * nn.functional.normalize(direction)
-        return replace(samples, images=self._draw(samples.images, latent, moved))
+        return replace(samples, images=infer(self._transfer, samples.images, latent, moved))
 
     def save(self, folder: Path) -> None:
         save_weights(self._networks, folder / WEIGHTS, self._autoencoder.shape, self._coding.schema)
@@ -112,7 +122,7 @@ class LatentEditor(Generator):
 
     def _build(self, shape: Shape, schema: Schema) -> None:
         self._coding = Coding(schema)
-        free = self.latents or (12 if shape[1] * shape[2] <= 32 * 32 else 64)
+        free = self.latents or (96 if _is_large(shape) else 12)
         self._autoencoder = Autoencoder(
             shape,
             width=self.width,
@@ -126,9 +136,10 @@ class LatentEditor(Generator):
     def _sampler(self, train: Samples) -> Sampler:
         return Sampler(train.images, self._coding.encode(train.attributes), size=self.batch_size, weights=train.weights)
 
-    def _autoencode(self, train: Samples) -> None:
+    def _autoencode(self, train: Samples, *, conditional: bool = False) -> None:
+        detailed = _is_large(train.shape) if self.detailed is None else self.detailed
         training = Autoencoding(
-            self._autoencoder, self.updates, self.learning_rate, self.compression, self.stillness, self._coding
+            self._autoencoder, self.updates, self.learning_rate, self.compression, detailed, conditional
         )
         training.run(self._sampler(train), finish=round(self.finish * self.updates))
 
@@ -148,15 +159,28 @@ class LatentEditor(Generator):
         channels, *size = self._autoencoder.shape
         return resize(with_channels(images, channels), size)
 
-    def _draw(self, images: Tensor, latent: Tensor, moved: Tensor) -> Tensor:
+    def _edit(self, images: Tensor, latent: Tensor, factual: Tensor, changed: Tensor) -> Tensor:
+        """Draw the counterfactual. A number says how far to go, but a category does not: there E is asked."""
+        size, seen, latent = self._coding.size, self._read(latent), self._settle(latent, factual)
+        difference = (changed - factual)[:, :size]
+        switched = (difference != 0) & self._coding.categorical.to(latent.device)
+        wanted = torch.where(switched, self.conviction * changed[:, :size], seen + difference)
+        fitted, asked = self._fitted(images), changed.clone()
+        for _ in range(self.refinements if switched.any() else 0):
+            attempt = to_float(self._transfer(fitted, latent, self._move(latent, factual, asked)))
+            miss = wanted - self._read(self._autoencoder.encode(attempt))
+            asked[:, :size] += miss.clamp(-_LARGEST_CORRECTION, _LARGEST_CORRECTION) * switched.any(1, keepdim=True)
+        return self._transfer(images, latent, self._move(latent, factual, asked))
+
+    def _transfer(self, images: Tensor, latent: Tensor, moved: Tensor) -> Tensor:
         decoder = self._autoencoder.decoder
+        if not self.residual:
+            return to_bytes(_like(decoder(moved), images))
+        return to_bytes(images + _like(decoder(moved) - decoder(latent), images))
 
-        def draw(images: Tensor, latent: Tensor, moved: Tensor) -> Tensor:
-            if not self.residual:
-                return to_bytes(_like(decoder(moved), images))
-            return to_bytes(images + _like(decoder(moved) - decoder(latent), images))
 
-        return infer(draw, images, latent, moved)
+def _is_large(shape: Shape) -> bool:
+    return shape[1] * shape[2] > 32 * 32
 
 
 def _like(drawn: Tensor, images: Tensor) -> Tensor:

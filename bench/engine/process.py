@@ -22,6 +22,8 @@ from cuvbench.bench.engine.messages import Order, Reply, Stopped
 _REPEATABLE = {"PYTHONHASHSEED": "0"} | dict.fromkeys(
     ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "NUMEXPR_NUM_THREADS"), "1"
 )
+# By default glibc hands each freed batch back to the system, and the next one pays a fault for every page.
+_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
 
 Code = tuple[list[str], dict[str, Any]]
 """Where a worker imports from, and the sources that were hashed."""
@@ -40,7 +42,7 @@ class Worker:
             [sys.executable, "-P", "-u", "-X", "faulthandler", str(Path(__file__).with_name("boot.py"))],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | _REPEATABLE | ({"CUDA_VISIBLE_DEVICES": card} if card else {}),
+            env=_ALLOCATOR | os.environ | _REPEATABLE | ({"CUDA_VISIBLE_DEVICES": card} if card else {}),
         )
         self._orders, self._replies = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
         Thread(target=self._listen, args=(replies,), daemon=True).start()

@@ -26,8 +26,6 @@ class Appraisal:
     metrics: dict[str, float] = field(default_factory=dict)
     verdict: list[str] = field(default_factory=list)
     failure: str | None = None
-    unread: list[str] = field(default_factory=list)
-    """The attributes that the probe cannot tell from the images."""
 
     @property
     def shortfall(self) -> float:
@@ -43,11 +41,13 @@ def appraise(
     samples: Samples,
     groups: Mapping[str, NDArray[np.bool_]] | None = None,
     measure: Callable[[Tensor], Values] | None = None,
+    essential: str | None = None,
 ) -> Appraisal:
     """Edit each attribute in turn: a category to another one, and a number to another image's value.
 
     The measures are those of Monteiro et al. (2023) and Melistas et al. (2024). `measure` is a data set's own way
     to read attributes off images, which is reported beside the probe's. The samples should be in random order.
+    A generator fails if no edit has an effect, or if that of the `essential` attribute has none.
     """
     result, rng = Appraisal(), np.random.default_rng(0)
     few = samples[:_COSTLY_SAMPLES]
@@ -68,12 +68,11 @@ def appraise(
         result.verdict.append(_sentence(edit))
         if edit.readable:
             effects[name] = edit.effect()
-        else:
-            result.unread.append(name)
     result.metrics["realism"] = float(np.mean(distances))
     result.metrics["composition"] = pixel_mse(generator.intervene(few, {}).images, few.images)
     if copies := generator.reconstruct(few):
         result.metrics["reconstruction"] = pixel_mse(copies.images, few.images)
+    effects = {essential: effects[essential]} if essential in effects else effects
     result.failure = _failure(effects, result.metrics.get("reconstruction", 0), few)
     return result
 
@@ -113,5 +112,5 @@ def _failure(effects: Mapping[str, float], reconstruction: float, samples: Sampl
     if not effects:
         return "The probe can tell none of the attributes from the images, so no edit can be shown to work."
     if not any(effect >= LEAST_EFFECT for effect in effects.values()):
-        return f"Its edits have no effect: none makes {LEAST_EFFECT:.0%} of the requested change ({listing(effects)})."
+        return f"Its edits of {listing(effects)} have no effect: they make under {LEAST_EFFECT:.0%} of the change."
     return None

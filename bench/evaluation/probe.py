@@ -38,8 +38,7 @@ class Probe:
         """Give it unbiased or balanced samples, lest it learn a shortcut too."""
         probe = cls(samples.shape, samples.schema)
         coding, network = probe.coding, probe.network
-        continuous = coding.mask([name for name, attribute in samples.schema.items() if attribute.continuous])
-        numbers, categories = continuous.nonzero()[:, 0].tolist(), (~continuous).nonzero()[:, 0].tolist()
+        numbers, categories = (mask.nonzero()[:, 0].tolist() for mask in (~coding.categorical, coding.categorical))
 
         def error(outputs: Tensor, targets: Tensor) -> Tensor:
             # In logarithms, so that an attribute that can be read exactly is not drowned by one that cannot.

@@ -83,6 +83,8 @@ class Readings:
         if len(attribute.categories) == 2:
             parts |= {f"to {to}": self.requested[self.name] == code for code, to in enumerate(attribute.categories)}
         metrics = {f"side_effects/{self.name}/on {name}": value for name, value in self.side_effects().items()}
+        for name in (name for name, other in self.schema.items() if other.continuous and name != self.name):
+            metrics[f"effectiveness/{self.name}/on {name}"] = _mean(np.abs(self.after[name] - self.requested[name]))
         for part, rows in parts.items():
             if rows.sum() > 1:
                 metrics |= {f"{name}/{part}": value for name, value in self[rows].metrics().items()}

@@ -22,6 +22,10 @@ class FitClassifier(Step):
 
     cost = 8
 
+    @property
+    def memory(self) -> int:
+        return self.source.nbytes
+
     def run(self, out: Path, folders: Folders) -> None:
         task = self.source.open()
         train, twins = task.examples("train"), self.counterfactuals and self.counterfactuals.open(folders)

@@ -4,9 +4,6 @@ from dataclasses import dataclass
 from math import isfinite
 from pathlib import Path
 
-import pandas as pd
-
-from cuvbench.bench.datasets.naming import image_names
 from cuvbench.bench.engine.step import Folders, Step
 from cuvbench.bench.evaluation.examination import Examination
 from cuvbench.bench.metrics.groups import Undefined
@@ -28,9 +25,9 @@ class ScoreClassifier(Step):
 
     def run(self, out: Path, folders: Folders) -> None:
         task = self.candidates[0].source.open()
-        scores = [load_predictor(folders(candidate)).validation_score for candidate in self.candidates]
+        scores = [load_predictor(folders(candidate), trust=True).validation_score for candidate in self.candidates]
         position = scores.index(max(scores))
-        predictor = load_predictor(folders(self.candidates[position]))
+        predictor = load_predictor(folders(self.candidates[position]), trust=True)
         test, validation = Examination(predictor, task, "test"), Examination(predictor, task, "validation")
         twins = self.test_twins.open(folders)
         validated = validation.group_metrics() | validation.consistency(self.validation_twins.open(folders))
@@ -54,6 +51,6 @@ class ScoreClassifier(Step):
             needs_group=predictor.needs_group,
             pictures={"flips": test.worst_flips(twins, out), "attention": test.attention(out)},
         )
-        rows = task.rows["test"]
-        names = pd.Series(image_names(task.data)).iloc[rows].to_numpy() if "file_name" in task.data.table else rows
-        write_table(test.table().assign(image=names), out / "predictions.csv")
+        rows, table = task.rows["test"], task.data.table
+        origin = {"file_name": table.file_name.to_numpy()[rows]} if "file_name" in table else {"row": rows}
+        write_table(test.table().assign(**origin), out / "predictions.csv")

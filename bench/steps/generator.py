@@ -22,6 +22,10 @@ class FitGenerator(Step):
     def cost(self) -> float:
         return getattr(self.generator, "updates", 100) / 100
 
+    @property
+    def memory(self) -> int:
+        return self.source.nbytes
+
     def run(self, out: Path, folders: Folders) -> None:
         task, generator = self.source.open(), self.generator.model_copy()
         generator.fit(task.balanced("train"), task.balanced("validation"))

@@ -37,13 +37,15 @@ class ScoreGenerator(Step):
         oracle = Oracle().knowing(dataset, task.data.table) if isinstance(dataset, Simulation) else None
         samples = held_out(task.samples("test"), _SIMULATED_IMAGES if oracle else _REAL_IMAGES)
         groups = {name: task.groups.codes[samples.rows] == code for code, name in enumerate(task.groups.names)}
-        appraisal = appraise(generator, probe, samples, groups, getattr(dataset, "measure", None))
+        appraisal = appraise(
+            generator, probe, samples, groups, getattr(dataset, "measure", None), task.sensitive.column
+        )
         if oracle:
             appraisal.metrics = oracle.errors(generator, probe, samples, self.seed) | appraisal.metrics
         if isinstance(generator, Identity):  # the two bounds of the table are no contestants
             appraisal.failure = None
         sizes = {split: len(rows) for split, rows in task.rows.items()}
-        latents = oracle and oracle.latents_of(generator)
+        latents = oracle.latents_of(generator) if oracle else None
         card = certify(
             generator, probe, samples, appraisal, out, method=self.method, sizes=sizes, seconds=0, latents=latents
         )

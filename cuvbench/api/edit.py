@@ -1,7 +1,7 @@
 """`cuvbench.edit`: images as they would have been."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import tee
+from itertools import repeat, tee
 from pathlib import Path
 
 import pandas as pd
@@ -59,7 +59,7 @@ def edit(
         else:
             sources, boxes, originals = [f"{row:06d}.png" for row in range(len(table))], None, iter(images)
         names, attributes = png_names(sources, ["images"] * len(table)), []
-        to_crop, to_paste = tee(zip(originals, boxes or [None] * len(table), names, strict=True))
+        to_crop, to_paste = tee(zip(originals, boxes or repeat(None, len(table)), names, strict=True))
         crops = (crop(original, box) for original, box, _ in to_crop)
         with rebuilding(out, "edit") as draft:
             for edited in edit_stream(editor, crops, known, card.attributes, values, held):

@@ -16,15 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for _name in COMMANDS:
-    try:
-        app.command(_name)(import_module(f"cuvbench.cli.{_name}").command)
-    except ModuleNotFoundError:
-        continue
-
-
-@app.callback()
-def _root() -> None:
-    pass
+    app.command(_name)(import_module(f"cuvbench.cli.{_name}").command)
 
 
 def main() -> None:

@@ -1,19 +1,22 @@
 """The conditional flow H: z ↔ f given y. It models p(z | y), which selecting samples by y leaves untouched."""
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
-from cuvbench.core.coding import Coding
 from cuvbench.core.training import Objective, Sampler, train
 from cuvbench.generators.autoencoder import GAIN
 from cuvbench.generators.cuvgan.nice import Nice
 from cuvbench.generators.networks import mlp
+from cuvbench.generators.outlines import stir
+
+_DRAWN = 24
+_EXACT = 0.02  # of an attribute's variance
 
 
 class ConditionalFlow(nn.Module):
+    """z is the attributes' own coordinates, if they are anchored, plus NICE of f."""
+
     anchor: Tensor
     spread: Tensor
 
@@ -35,7 +38,7 @@ class ConditionalFlow(nn.Module):
         )
 
     def read(self, latent: Tensor) -> Tensor:
-        return latent @ self.anchor.T / GAIN**2 if self.anchor.any() else self.reader(latent)
+        return torch.where(self.anchor.any(), latent @ self.anchor.T / GAIN**2, self.reader(latent))
 
     def move(self, latent: Tensor, factual: Tensor, changed: Tensor) -> Tensor:
         return self(self.inverse(latent, factual), changed)
@@ -44,28 +47,34 @@ class ConditionalFlow(nn.Module):
         self,
         posterior: Tensor,
         attributes: Tensor,
-        weights: NDArray[np.float64] | None,
+        decoder: nn.Module,
+        numbers: Tensor,
         *,
-        coding: Coding,
-        parsimony: float,
+        stillness: float,
         updates: int,
     ) -> None:
-        """Maximise the likelihood of latents drawn from `posterior`, N×2×size, which holds means and deviations."""
+        """Maximise the likelihood of latents drawn from `posterior`, N×2×size, which holds means and deviations.
+
+        The likelihood alone turns every chance dependence of z on y into a side effect, and many flows share it.
+        `stillness` picks among them the one whose edits stir G's picture the least. It is applied to those of the
+        `numbers` that E reads all but exactly: for any other, the least stir would be to undo the edit.
+        """
         mean, deviation = posterior.unbind(1)
         offset = mean - attributes @ self.anchor.cpu()
         self.spread.copy_((offset.square() + deviation.square()).mean(0).sqrt())
-        effective_size = len(mean) if weights is None else weights.sum() ** 2 / np.square(weights).sum()
-        # An edit pays for each standard deviation that it moves a coordinate, beyond what anchoring does. The price is
-        # `parsimony` standard errors of the likelihood's slope, so that a chance dependence on y moves nothing.
-        price = parsimony * len(coding.schema) / effective_size**0.5
+        misread = (offset @ self.anchor.cpu().T / GAIN**2).var(0) / attributes.var(0)
+        exact = (numbers & self.anchor.any(1).cpu() & (misread < _EXACT)).nonzero()[:, 0].to(self.anchor.device)
 
         def loss(mean: Tensor, deviation: Tensor, factual: Tensor) -> Tensor:
-            latent = mean + deviation * torch.randn_like(mean)
-            factors = self.inverse(latent, factual)
-            changed = coding.swap(factual)
-            detour = (self(factors, changed) - latent - (changed - factual) @ self.anchor) / self.spread
-            cost = self.nice.surprise(factors) + price * detour.abs().sum(1)
-            return cost.mean() + mse_loss(self.reader(mean), factual)
+            factors = self.inverse(mean + deviation * torch.randn_like(mean), factual)
+            cost = self.nice.surprise(factors).mean() + mse_loss(self.reader(mean), factual)
+            if not stillness or not len(exact):
+                return cost
+            latent, factual = mean[:_DRAWN], factual[:_DRAWN]
+            chosen = exact[torch.randint(len(exact), (len(latent), 1), device=exact.device)]
+            moved = self.move(latent, factual, factual.scatter(1, chosen, factual.roll(1, 0).gather(1, chosen)))
+            return cost + stillness * stir(decoder(latent).detach(), decoder(moved))
 
-        draw = Sampler(mean, deviation, attributes, size=256, weights=weights)
-        train("flow", [Objective(self, loss, 3e-3, weight_decay=0.05)], draw, updates=updates, mixed_precision=False)
+        draw = Sampler(mean, deviation, attributes, size=256)
+        objective = Objective(self, loss, 3e-3, weight_decay=0.05, clip=5.0)
+        train("flow", [objective], draw, updates=updates, mixed_precision=False)

@@ -11,17 +11,18 @@ from cuvbench.generators.autoencoder import Autoencoder
 from cuvbench.generators.networks import Encoder
 
 BETAS = (0.5, 0.99)
-_R1 = 10.0
+_R1, _R1_SHARE = 10.0, 1 / 12
 _COMPARED = 500
 
 
 def critic_loss(critic: Encoder, real: Tensor, fake: Tensor, *, r1: float = _R1) -> Tensor:
-    """The logistic loss, with the R1 penalty on the slope at real images."""
+    """The logistic loss, with the R1 penalty on the slope at real images. Being costly, that is taken rarely."""
+    if torch.rand(()) > _R1_SHARE:
+        verdicts, fakes = critic(torch.cat([real, fake])).split([len(real), len(fake)])
+        return softplus(-verdicts).mean() + softplus(fakes).mean()
     real = real.detach().requires_grad_()
-    verdicts = critic(real)
-    (slope,) = torch.autograd.grad(verdicts.sum(), real, create_graph=True)
-    penalty = slope.square().sum() / len(real) / 4  # as for pixels in [−1, 1]
-    return softplus(-verdicts).mean() + softplus(critic(fake)).mean() + r1 / 2 * penalty
+    (slope,) = torch.autograd.grad(critic(real).sum(), real, create_graph=True)
+    return r1 / 2 / _R1_SHARE * slope.square().sum() / len(real) / 4  # the 4 is for pixels in [−1, 1]
 
 
 def train_msgan(autoencoder: Autoencoder, critic: Encoder, draw: Sampler, validation: Samples, updates: int) -> None:

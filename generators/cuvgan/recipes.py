@@ -33,8 +33,8 @@ class CuvGan(CausalOptions, LatentEditor):
     """Whether the autoencoder gives the attributes coordinates of their own in z."""
     flow: Literal["conditional", "joint"] = "conditional"
     flow_updates: NonNegativeInt = 1000
-    parsimony: NonNegativeFloat = 3.0
-    """How many standard errors of evidence the conditional flow needs before an edit moves a coordinate."""
+    stillness: NonNegativeFloat = 150.0
+    """The weight, in the conditional flow, of the outlines and pixels that an edit of a number moves."""
     likelihood: bool = True
     """Whether the joint flow adds its log-likelihood to Eq. 14."""
     discovery: Literal["search", "lfoica"] = "search"
@@ -65,13 +65,24 @@ class CuvGan(CausalOptions, LatentEditor):
             critic = place(Encoder(train.shape, self.width, 1))
             train_msgan(self._autoencoder, critic, self._sampler(train), validation, self.updates)
             train_inversion(self._autoencoder, critic, self._sampler(train), validation, self.updates // 2)
-        data = (infer(self._posterior, train.images), self._coding.encode(train.attributes), train.weights)
+        data = (infer(self._posterior, train.images), self._coding.encode(train.attributes))
         if isinstance(self._flow, ConditionalFlow):
-            self._flow.fit(*data, coding=self._coding, parsimony=self.parsimony, updates=self.flow_updates)
+            self._flow.fit(
+                *data,
+                self._autoencoder.decoder,
+                ~self._coding.categorical,
+                stillness=self.stillness,
+                updates=self.flow_updates,
+            )
         else:
             held_out = (self._encode(validation.images), self._coding.encode(validation.attributes))
             self._flow.fit(
-                *data, held_out=held_out, lfoica=lfoica, likelihood=self.likelihood, updates=self.flow_updates
+                *data,
+                train.weights,
+                held_out=held_out,
+                lfoica=lfoica,
+                likelihood=self.likelihood,
+                updates=self.flow_updates,
             )
         return lfoica.causal_model if lfoica else self._search(train)
 
@@ -119,7 +130,7 @@ class CuvGanAsPublished(CuvGan):
     training: Literal["autoencoder", "msgan"] = "msgan"
     flow: Literal["conditional", "joint"] = "joint"
     discovery: Literal["search", "lfoica"] = "lfoica"
-    updates: PositiveInt = 12_000
+    updates: PositiveInt = 8000
     flow_updates: NonNegativeInt = 6000
     anchored: bool = False
     likelihood: bool = False
