@@ -25,11 +25,8 @@ def save_run(record: RunRecord, folder: Path) -> None:
     for _, outcome in _outcomes(bare.benchmarks):
         broken = {name: f"it came out as {value}" for name, value in outcome.metrics.items() if not isfinite(value)}
         outcome.metrics, outcome.undefined = {}, broken | outcome.undefined
-    stored = {"format": record.format, "reference": record.reference} | bare.model_dump(
-        mode="json", exclude_defaults=True
-    )
     with replacing(folder / RECORD) as draft:
-        draft.write_text(json.dumps(stored) + "\n", encoding="utf-8")
+        draft.write_text(bare.model_dump_json(exclude_none=True) + "\n", encoding="utf-8")
 
 
 def write_results(benchmarks: Iterable[Benchmark], path: Path) -> None:
