@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slurm bench
+.PHONY: demo test test-slurm bench results
 
 demo: .venv/installed
 	$(BIN)/cuvbench run demo
@@ -18,6 +18,9 @@ test-slurm: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks
+
+results: .venv/installed
+	$(BIN)/python -m benchmarks.publish
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -97,6 +97,8 @@ class Choices:
             fix = f"Write '{method}'." if plus else f"Name a generator, as in '{method}+cuvgan'."
             raise InputError(f"In '{name}': the method uses {'no ' * bool(plus)}counterfactuals. {fix}")
         terms = Terms.model_fields.keys() - kind.model_fields.keys()
+        for key in options.keys() - kind.model_fields.keys() - terms:
+            raise InputError(f"In [options.{name}]: {unknown('key', key, [*kind.model_fields, *sorted(terms)])}")
         for key in terms & (self._table(method) | self._table(name)).keys() if method != "baseline" else ():
             raise InputError(
                 f"In [options.{name}]: every classifier gets the same {key}. Set it in [options.classifiers]."

@@ -27,7 +27,6 @@ from cuvbench.core.errors import InputError
 from cuvbench.core.results import Benchmark, Kind
 
 _PROBE_SEED, _JUDGE_SEED, _RESTARTS_FROM = 1_000_001, 1_000_002, 2_000_000  # far from any seed of a user's
-_REALISM = "Realism is a Fréchet distance in the features of the probe's last hidden layer."
 
 
 @dataclass(frozen=True)
@@ -195,7 +194,7 @@ class Plan:
             judge=self.judge,
             judge_error=self.spec.judge_error or 0,
             true_graph=dataset.causal_model if isinstance(dataset, Simulation) else None,
-            notes=[*task.data.notes, *[_REALISM] * any(entry.kind == "generator" for entry in self.entries)],
+            notes=list(task.data.notes),
         )
 
 

@@ -22,19 +22,24 @@ def closing_tables(leaderboard: Leaderboard) -> RenderableType:
     return Group(*(part for study in leaderboard.studies for part in _study(study)))
 
 
-def _study(study: Study) -> Iterator[RenderableType]:
+def leading_grids(study: Study) -> Iterator[tuple[Grid, list[str]]]:
+    """The few tables that sum a study up, each with the lines that belong under it."""
     if study.option:
         for series in (series_of(study, "generators"), series_of(study, "classifiers")):
-            yield from (_table(series_grid(study.option, series, name), study) for name in shown_metrics(series)[:2])
-    else:
-        generators, classifiers = study.boards[0].generators, study.boards[0].classifiers
-        metrics = [name for name in PLOTTED if name in classifiers.metrics]
-        grids = leading_grid(generators), score_grid("", "Classifiers", classifiers, metrics, main=True)
-        for standings, grid in zip((generators, classifiers), grids, strict=True):
-            if standings.entries:
-                yield _table(grid, study)
-                remarks = [remark for entry in standings.entries for remark in entry.remarks]
-                yield from (_text(line, "dim") for line in (legend(standings, grid.rows), *remarks))
+            yield from ((series_grid(study.option, series, name), []) for name in shown_metrics(series)[:2])
+        return
+    generators, classifiers = study.boards[0].generators, study.boards[0].classifiers
+    metrics = [name for name in PLOTTED if name in classifiers.metrics]
+    grids = leading_grid(generators), score_grid("", "Classifiers", classifiers, metrics, main=True)
+    for standings, grid in zip((generators, classifiers), grids, strict=True):
+        if standings.entries:
+            yield grid, [legend(standings, grid.rows), *(line for entry in standings.entries for line in entry.remarks)]
+
+
+def _study(study: Study) -> Iterator[RenderableType]:
+    for grid, lines in leading_grids(study):
+        yield _table(grid, study)
+        yield from (_text(line, "dim") for line in lines)
     yield Text()
     yield from (_text(sentence, "" if at else "bold") for at, sentence in enumerate(study.findings))
     yield Text()

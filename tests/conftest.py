@@ -1,6 +1,10 @@
+import numpy as np
+import pandas as pd
 import pytest
 import torch
 from hypothesis import settings
+
+from cuvbench.cli import main
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -17,3 +21,42 @@ def private_cache(tmp_path_factory):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a GPU")
+
+
+def draw_bars(table, shape=(1, 12, 16)):
+    """A bar whose length and light are attributes, on the left or the right."""
+    length, light = (
+        torch.tensor(table[name].to_numpy(float)).float()[:, None, None, None] for name in ("length", "light")
+    )
+    right = torch.tensor((table["side"] == "right").to_numpy())[:, None, None, None]
+    down, across = torch.arange(shape[1])[:, None] / shape[1], torch.arange(shape[2]) / shape[2]
+    bar = ((0.2 + length / 150 - down) * shape[1]).clamp(0, 1) * ((across >= 0.5) == right)
+    return (bar * (80 + 175 * light)).round().byte().expand(-1, shape[0], -1, -1).contiguous()
+
+
+@pytest.fixture(scope="session")
+def bars():
+    """`bars(count)` gives a table, in which length (0 to 100) causes light, and its images."""
+
+    def make(count, shape=(1, 12, 16), seed=0):
+        rng = np.random.default_rng(seed)
+        length = rng.uniform(0, 100, count)
+        light, side = 0.004 * length + rng.uniform(0, 0.6, count), rng.choice(["left", "right"], count)
+        table = pd.DataFrame({"length": length, "light": light, "side": side})
+        return table, draw_bars(table, shape)
+
+    make.draw = draw_bars
+    return make
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Run a command line, and return its exit status with what it printed."""
+
+    def call(*arguments):
+        monkeypatch.setattr("sys.argv", ["cuvbench", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, "".join(capsys.readouterr())
+
+    return call

@@ -1,0 +1,51 @@
+import pytest
+
+from cuvbench.bench.calibration import Calibration
+from cuvbench.bench.choices import Choices
+from cuvbench.bench.plan import plan_run
+from cuvbench.bench.spec import PRESETS, read_spec
+
+SMALL = {"train": 200, "validation": 100, "test": 100}
+
+
+def plans(options=(), **spec):
+    options = {"faces-biased": SMALL, **dict(options)}
+    return plan_run(*read_spec({"dataset": "faces-biased", "seeds": 2, "options": options, **spec}), None)
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_every_name_and_option_of_a_preset_is_known(name):
+    choices = Choices(*read_spec(name))
+    named = [choices.method(classifier)[1] or "identity" for classifier in choices.spec.classifiers]
+    assert all(choices.generator(generator).points for generator in (*named, *choices.spec.generators, "cvae"))
+    assert choices.datasets(None).points and choices.terms().points and choices.probe().updates
+    choices.refuse_unused()
+
+
+def test_every_method_gets_as_many_trainings_as_the_largest_sweep():
+    (plan,) = plans({"pair": {"strength": [1, 10, 100]}}, classifiers=["baseline", "pair+oracle"], seeds=1)
+    baseline, pair = (entry.trainings for entry in plan.entries if entry.kind == "classifier")
+    assert [step.method.strength for step in pair] == [1, 10, 100]
+    assert len({step.seed for step in baseline}) == 3
+    assert all(step.terms == pair[0].terms for step in (*baseline, *pair))
+
+
+def test_a_list_in_a_data_sets_options_makes_a_benchmark_of_each_value():
+    first, second = plans({"faces-biased": SMALL | {"bias": [0.5, 0.9]}}, classifiers=["baseline"])
+    assert (first.benchmark.dataset, second.benchmark.dataset) == ("faces-biased[bias=0.5]", "faces-biased[bias=0.9]")
+    assert first.benchmark.fingerprint != second.benchmark.fingerprint
+
+
+def test_other_seeds_and_methods_are_the_same_benchmark_and_another_label_is_not():
+    first, second = plans(classifiers=["baseline"])[0], plans(classifiers=["dfr"], seeds=[7])[0]
+    other = plans(classifiers=["baseline"], label="smiling>0.4")[0]
+    assert first.benchmark.fingerprint == second.benchmark.fingerprint != other.benchmark.fingerprint
+
+
+def test_a_learned_judge_teaches_no_one_and_has_its_error_measured():
+    (plan,) = plans(classifiers=["augment+cuvgan"], judge="cvae")
+    scores = [entry.score for entry in plan.entries if entry.kind == "classifier"]
+    assert {score.test_twins.generator.method for score in scores} == {"cvae"}
+    assert {score.candidates[0].counterfactuals.generator.method for score in scores} == {"cuvgan"}
+    judges = {tuple(step.test_twins.generator.method for step in pair) for pair in Calibration(plan).pairs}
+    assert judges == {("cvae", "oracle")}

@@ -1,0 +1,187 @@
+import json
+import shutil
+import tomllib
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+from fairlearn.metrics import demographic_parity_difference
+from pytest import approx
+
+import cuvbench
+from cuvbench.core.images import write_png
+
+EXAMPLES = Path(__file__).parents[3] / "examples"
+TINY = {
+    "dataset": "faces-biased",
+    "seeds": 2,
+    "generators": ["cuvgan"],
+    "classifiers": ["baseline", "augment+cuvgan", "augment+oracle"],
+    "options": {
+        "faces-biased": {"size": 16, "train": 800, "validation": 200, "test": 400},
+        "generators": {"updates": 300, "flow_updates": 30, "width": 8},
+        "probe": {"updates": 200},
+        "baseline": {"epochs": 15},
+    },
+}
+
+
+def values(run, metric):
+    return run.results.query("metric == @metric").groupby("method").value.mean()
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    return cuvbench.run(TINY, out=tmp_path_factory.mktemp("tiny"), jobs=2, progress=False)
+
+
+def test_a_run_writes_what_it_promises(tiny):
+    assert tiny.failures == []
+    assert list(tiny.results) == ["dataset", "kind", "method", "seed", "metric", "value"]
+    for name in ("report.html", "report.md", "spec.toml", "environment.json", "figures/*.pdf", "tables/*.tex"):
+        assert list(tiny.folder.glob(name)), name
+    assert tomllib.loads((tiny.folder / "spec.toml").read_text())["label"] == "smiling>0.5"
+
+
+def test_counterfactuals_remove_the_shortcut_and_the_bounds_hold(tiny):
+    flips, pixel = 1 - values(tiny, "cf_consistency"), values(tiny, "pixel_mse/color")
+    assert flips["augment+oracle"] < flips.baseline / 2
+    assert pixel.oracle == 0 < pixel.cuvgan < pixel.identity / 2
+
+
+def test_the_metrics_are_those_of_the_stored_predictions(tiny):
+    tables = [pd.read_csv(path) for path in tiny.folder.glob("steps/*/predictions.csv")]
+    gaps = [demographic_parity_difference(one.label, one.prediction, sensitive_features=one.group) for one in tables]
+    assert sorted(gaps) == approx(sorted(tiny.results.query("metric == 'dp'").value))
+
+
+def test_a_seed_gives_the_same_results_with_any_jobs_and_another_seed_others(tiny, tmp_path):
+    alone = cuvbench.run(TINY, seeds=[1], out=tmp_path, jobs=1, progress=False).results.query("kind != 'probe'")
+    first, second = (tiny.results.query(f"seed == {seed} and kind != 'probe'") for seed in (0, 1))
+    assert alone.to_numpy().tolist() == second.to_numpy().tolist()
+    assert list(first.value) != list(second.value)
+
+
+def test_one_more_method_reuses_the_rest_and_a_failure_loses_nothing(tiny, tmp_path, cli):
+    out = shutil.copytree(tiny.folder, tmp_path / "run")
+    (out / "unstable.py").write_text(
+        "from cuvbench import Method\n\n\nclass Nan(Method):\n"
+        "    def loss(self, model, batch):\n        return super().loss(model, batch) * float('nan')\n"
+    )
+    spec = (out / "spec.toml").read_text().replace('"baseline",', '"baseline", "unstable:Nan",')
+    (out / "more.toml").write_text(spec)
+    status, printed = cli("run", out / "more.toml", "--out", out, "--jobs", 1)
+    assert status == 3 and "unstable:Nan, seed 0" in printed and "NaN" in printed
+    assert (out / "results.csv").read_bytes() == (tiny.folder / "results.csv").read_bytes()
+    environment = json.loads((out / "environment.json").read_text())
+    assert environment["steps"] - environment["steps_reused"] == 4
+
+
+def test_the_examples_run_together(tmp_path):
+    run = cuvbench.run(EXAMPLES / "own.toml", seeds=1, out=tmp_path, jobs=1, progress=False)
+    assert run.failures == []
+    assert values(run, "pixel_mse/brightness").linear < values(run, "pixel_mse/brightness").identity
+    assert values(run, "accuracy").min() > 0.85
+    assert all(len(path.read_text().splitlines()) < 50 for path in EXAMPLES.glob("*.py"))
+
+
+@pytest.fixture
+def own(bars, tmp_path):
+    """A user's folder, and edits of it made elsewhere: one table for training, and one of the test images."""
+    table, images = bars(260)
+    table = table.assign(
+        file_name=[f"{row}.png" for row in range(260)], split=["train"] * 160 + ["validation", "test"] * 50
+    )
+    flipped = table.assign(
+        side=table.side.map({"left": "right", "right": "left"}), file_name="flipped-" + table.file_name
+    )
+    for name, image in zip(
+        [*table.file_name, *flipped.file_name], torch.cat([images, bars.draw(flipped)]), strict=True
+    ):
+        write_png(image, tmp_path / name)
+    table.to_csv(tmp_path / "metadata.csv", index=False)
+    edits = flipped[["file_name"]].assign(source_file_name=table.file_name, attribute="side", value=flipped.side)
+    edits[table.split == "train"].to_csv(tmp_path / "train.csv", index=False)
+    edits[table.split == "test"].to_csv(tmp_path / "test.csv", index=False)
+    tables = {
+        name: {"like": "imported", "path": str(tmp_path / f"{part}.csv")}
+        for name, part in (("a", "train"), ("b", "test"))
+    }
+    return {
+        "dataset": str(tmp_path),
+        "label": "length>50",
+        "sensitive": "side",
+        "seeds": 1,
+        "judge": "b",
+        "options": tables,
+    }
+
+
+def test_counterfactuals_made_elsewhere_train_and_judge_and_a_sweep_is_chosen_on_validation(own, tmp_path):
+    own["options"]["classifiers"] = {"updates": 80, "learning_rate": [1e-9, 3e-3]}
+    run = cuvbench.run(own | {"classifiers": ["augment+a"]}, out=tmp_path / "out", jobs=1, progress=False)
+    (outcome,) = run.leaderboard.boards[0].benchmark.outcomes
+    assert outcome.chosen == {"learning_rate": 3e-3}
+    assert outcome.metrics["cf_consistency"] > 0.85 and outcome.metrics["accuracy"] > 0.85
+
+
+def test_edits_of_test_images_are_refused_for_training_and_no_teacher_judges(own, tmp_path):
+    with pytest.raises(cuvbench.InputError, match="50 edits of test images"):
+        cuvbench.run(own | {"classifiers": ["pair+b"], "judge": "a"}, out=tmp_path / "out")
+    with pytest.raises(cuvbench.InputError, match="cannot be the judge"):
+        cuvbench.run(own | {"classifiers": ["pair+b", "pair+a"]}, out=tmp_path / "out")
+
+
+FACES = 'dataset = "faces"\nclassifiers = ["baseline"]\n'
+OWN = 'dataset = "."\nclassifiers = ["baseline"]\nsensitive = "side"\n'
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ('dataset = "face"\nclassifiers = ["baseline"]', "Did you mean 'faces'"),
+        ('dataset = "no/where"\nclassifiers = ["baseline"]', "does not exist"),
+        ('dataset = "faces"\nclassifiers = ["augment+cuvgann"]', "Did you mean 'cuvgan'"),
+        ('dataset = "faces"\nclassifiers = ["augment"]', "Name a generator"),
+        ('dataset = "faces"\ngenerators = ["cuvgan"]\ngraph = "eyes->color, color->eyes"', "cycle"),
+        (FACES + "seed = 3", "Did you mean 'seeds'"),
+        (FACES + "seeds = [1, 1]", "twice"),
+        (FACES + "[options.baseline]\nepoch = 3", "Did you mean 'epochs'"),
+        (FACES + "[options.baselin]\nepochs = 3", "Did you mean 'baseline'"),
+        (FACES + "[options.faces]\nsize = 2", "size = 2"),
+        (FACES + "[options", "not TOML"),
+        (
+            'dataset = "faces"\nclassifiers = ["dfr"]\n[options.dfr]\nepochs = 3',
+            "every classifier gets the same epochs",
+        ),
+        ('dataset = "celeba"\nclassifiers = ["baseline"]', "--data"),
+        (OWN, "needs a label"),
+        (OWN + 'label = "lenght>50"', "Did you mean 'length'"),
+        (OWN + 'label = "length>500"', "does not divide"),
+        (OWN + 'label = "length>50"\njudge = "oracle"', "only a simulation"),
+    ],
+)
+def test_a_bad_spec_gets_one_message_and_nothing_is_written(spec, message, own, cli, tmp_path):
+    (tmp_path / "spec.toml").write_text(spec)
+    status, printed = cli("run", tmp_path / "spec.toml", "--out", tmp_path / "out")
+    assert (status, printed.count("\n")) == (2, 1) and message in printed
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_unreadable_image_a_missing_gpu_and_a_foreign_folder_are_refused(own, cli, tmp_path, monkeypatch):
+    (tmp_path / "spec.toml").write_text(OWN + 'label = "length>50"')
+    (tmp_path / "7.png").write_text("not an image")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    for arguments, message in (
+        ([tmp_path / "spec.toml", "--out", tmp_path / "out"], "7.png"),
+        (["--device", "cuda", "--out", tmp_path / "out"], "no GPU"),
+        (["--out", tmp_path], "files that cuvbench did not write"),
+    ):
+        status, printed = cli("run", *arguments)
+        assert status == 2 and message in printed and not (tmp_path / "out").exists()
+
+
+def test_list_names_everything_that_a_spec_can(cli):
+    status, printed = cli("list")
+    assert status == 0 and {"demo", "faces-biased", "cuvgan-paper", "pair+G", "oracle"} <= set(printed.split())

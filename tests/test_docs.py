@@ -1,0 +1,43 @@
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from cuvbench.bench.choices import Choices
+from cuvbench.bench.spec import read_spec
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(language):
+    found = [(page, re.findall(f"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.S)) for page in PAGES]
+    return [pytest.param(code, id=f"{page.stem}-{index}") for page, codes in found for index, code in enumerate(codes)]
+
+
+@pytest.mark.parametrize("code", blocks("python"))
+def test_a_python_example_runs(code, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(code, {"__name__": "example"})
+
+
+@pytest.mark.parametrize("code", blocks("toml"))
+def test_a_spec_names_only_what_exists(code, tmp_path):
+    spec, _ = read_spec({"dataset": "faces", "classifiers": ["baseline"], **tomllib.loads(code)})
+    (tmp_path / "photos").mkdir()
+    choices = Choices(spec, tmp_path)
+    teachers = [choices.method(name)[1] or "identity" for name in spec.classifiers]
+    assert all(choices.generator(name).points for name in (*teachers, *spec.generators, spec.judge or "cvae"))
+    assert choices.datasets(None).points and choices.terms().points
+    choices.refuse_unused()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_every_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
