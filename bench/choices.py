@@ -115,8 +115,13 @@ class Choices:
     def probe(self) -> ProbeOptions:
         return ProbeOptions.parse(self._table("probe"), owner="[options.probe]")
 
-    def refuse_unused(self) -> None:
-        """Options that nothing took are a typing error, and would silently leave the defaults in force."""
+    def check(self) -> None:
+        """Resolve every name. Options that nothing takes are a typing error, and would leave the defaults in force."""
+        teachers = [self.method(name)[1] or "identity" for name in self.spec.classifiers]
+        for name in (*teachers, *self.spec.generators, self.spec.judge or "cvae"):
+            self.generator(name)
+        self.terms()
+        self.probe()
         for name in self.spec.options.keys() - self._asked:
             raise InputError(
                 f"Nothing in this run takes [options.{name}]. {unknown('name', name, sorted(self._asked))}"

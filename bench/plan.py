@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from cuvbench.bench.choices import Choices, Sweep
 from cuvbench.bench.datasets.base import Dataset, Simulation
+from cuvbench.bench.datasets.folder import Folder
 from cuvbench.bench.engine import Step
 from cuvbench.bench.evaluation.oracle import Oracle
 from cuvbench.bench.spec import Spec
@@ -70,18 +71,15 @@ class Plan:
         )
         self.methods = {name: choices.method(name) for name in spec.classifiers}
         self.terms = choices.terms()
-        self.trials = spec.trials or len(self.terms.points) * max(
-            (len(sweep.points) for sweep, _ in self.methods.values()), default=1
-        )
+        largest = max((len(sweep.points) for sweep, _ in self.methods.values()), default=1)
+        self.trials = spec.trials or largest * len(self.terms.points)
         self.entries = list(self._entries())
         self.benchmark = self._benchmark(family, swept)
 
     def _entries(self) -> Iterator[Entry]:
         teachers = [generator for _, generator in self.methods.values() if generator]
-        if self.methods and self.judge in teachers and self.judge != "oracle":
-            raise InputError(
-                f"'{self.judge}' cannot be the judge, since a classifier trains on its images. Name another."
-            )
+        if self.judge != "oracle" and self._recipe(self.judge) in map(self._recipe, teachers):
+            raise InputError(f"'{self.judge}' cannot be the judge: a classifier trains on that recipe. Name another.")
         names = [name for name in (*self.spec.generators, *teachers) if not self._is_imported(name)]
         bounds = ["oracle"] * self.simulated + ["identity"] if names else []
         for seed, name in product(self.spec.seed_list, dict.fromkeys([*names, *bounds])):
@@ -105,15 +103,18 @@ class Plan:
     def _is_imported(self, name: str) -> bool:
         return isinstance(self.choices.generator(name).first, Imported)
 
+    def _recipe(self, name: str) -> str | Path:
+        sweep = self.choices.generator(name)
+        return sweep.first.path.resolve() if isinstance(sweep.first, Imported) else sweep.base
+
     def _generator(self, name: str, seed: int) -> Entry:
         sweep: Sweep[Any] = self.choices.generator(name, self.graph)
         if isinstance(sweep.first, Oracle) and not self.simulated:
             raise InputError("The oracle draws true counterfactuals, which only a simulation such as faces has.")
         for generator, _ in sweep.points:
             parse_graph(getattr(generator, "graph", None) or "", list(self.task.schema))
-        source, title = (
-            (self.source(0), "judge") if seed == _JUDGE_SEED else (self.source(seed), f"{name}, seed {seed}")
-        )
+        judging = seed == _JUDGE_SEED
+        source, title = self.source(0 if judging else seed), "judge" if judging else f"{name}, seed {seed}"
         fits = tuple(FitGenerator(title=title, seed=seed, source=source, generator=point) for point, _ in sweep.points)
         score = ScoreGenerator(
             title=f"scoring {title}", seed=seed, method=sweep.base, candidates=fits, probe=self.probe
@@ -180,6 +181,7 @@ class Plan:
         )
         judge = self.choices.generator(self.judge, self.graph)
         edits = judge.first.digest(task, "test") if isinstance(judge.first, Imported) else ""
+        updates = self.terms.first.updates_for(len(task.rows["train"]))
         return Benchmark(
             dataset=family + (f"[{', '.join(f'{key}={value}' for key, value in swept.items())}]" if swept else ""),
             family=family,
@@ -189,8 +191,7 @@ class Plan:
             sensitive=task.sensitive.text,
             groups=list(task.groups.names),
             sizes={split: len(rows) for split, rows in task.rows.items()},
-            terms=self.terms.options
-            | {"updates": self.terms.first.updates_for(len(task.rows["train"])), "trials": self.trials},
+            terms=self.terms.options | {"updates": updates, "trials": self.trials},
             judge=self.judge,
             judge_error=self.spec.judge_error or 0,
             true_graph=dataset.causal_model if isinstance(dataset, Simulation) else None,
@@ -202,14 +203,11 @@ def plan_run(spec: Spec, folder: Path, data: Path | None) -> list[Plan]:
     """One plan for each data set: there are several where a data set's option is swept."""
     choices = Choices(spec, folder)
     datasets = choices.datasets(data)
-    for name in spec.classifiers:  # names first, since reading the images may take minutes
-        _, teacher = choices.method(name)
-        choices.generator(teacher or "identity")
-    for name in (*spec.generators, spec.judge or "oracle", "cvae", "identity"):
-        choices.generator(name)
-    choices.terms(), choices.probe()
-    choices.refuse_unused()
-    family = Path(datasets.first.path).resolve().stem if datasets.base == "folder" else spec.dataset  # type: ignore[attr-defined]
+    choices.check()  # first, since reading the images may take minutes
+    family = spec.dataset
+    if type(datasets.first) is Folder:
+        path = datasets.first.path.resolve()
+        family = (path.parent if path.stem == "metadata" else path).stem
     return [Plan(choices, dataset, family, swept) for dataset, swept in datasets.points]
 
 

@@ -30,7 +30,7 @@ generators = ["cuvgan"]
 classifiers = ["baseline", "augment+cuvgan"]
 [options]
 faces-biased = { size = 16, train = 300, validation = 100, test = 100, bias = 0.7 }
-generators = { updates = 100, flow_updates = 20 }
+generators = { updates = 200, flow_updates = 20, width = 8 }
 probe = { updates = 100 }
 classifiers = { updates = 60 }
 """
@@ -43,7 +43,7 @@ def measure() -> float:
         expected, _ = timed("never interrupted", _finish, spec, Path(scratch, "calm"))
         total = _stored(Path(scratch, "calm"))
         moments, blows = random.Random(0), cycle([_kill_all, _kill_parent, _press_ctrl_c, _kill_a_worker_then_all])
-        kills = runs = 0
+        kills, runs, spent = 0, 0, False
         out = Path(scratch, "run-0")
         while kills < KILLS:
             further = moments.randrange(4)
@@ -51,15 +51,16 @@ def measure() -> float:
             while parent.poll() is None and _stored(out) < goal:
                 time.sleep(0.02)
             try:
-                parent.wait(moments.uniform(0, 0.3 if further and goal < total else 6))
+                parent.wait(None if spent else moments.uniform(0, 0.3 if further and goal < total else 6))
             except psutil.TimeoutExpired:
                 blow, kills = next(blows), kills + 1
                 _strike(parent, blow)
+                spent = _stored(out) == total  # one blow to the report is enough, or most would fall there
                 print(f"  {kills}:{blow.__name__.replace('_', ' ')}, at {_stored(out)} of {total} steps", flush=True)
             else:  # it got to its end, so the remaining kills go to a new folder
                 assert (status := parent.wait()) == 0, f"a resumed run ended with status {status}"
                 assert (out / "results.csv").read_bytes() == expected, "results.csv differs"
-                out = Path(scratch, f"run-{(runs := runs + 1)}")
+                out, spent = Path(scratch, f"run-{(runs := runs + 1)}"), False
         assert _finish(spec, out) == expected, "results.csv differs"
         print(f"  {KILLS} kills over {runs + 1} runs, and each run ended with the same results.csv")
     return 1.0

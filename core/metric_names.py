@@ -86,7 +86,9 @@ FAMILIES = {
     "placebo": Metric("Placebo", "low", "how far attributes move under an edit of equal size that should move none"),
     "composition": Metric("Composition error", "low", "the pixel MSE of an edit that asks for no change"),
     "reconstruction": Metric("Reconstruction error", "low", "the pixel MSE of the generator's own drawing of an image"),
-    "realism": Metric("Realism distance", "low", "a Fréchet distance between features of edited and real images"),
+    "realism": Metric(
+        "Realism distance", "low", "a Fréchet distance between the probe's features of edited and real images"
+    ),
     "mse": Metric("MSE", "low"),
 }
 """In the order in which they are shown."""

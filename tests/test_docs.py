@@ -27,10 +27,8 @@ def test_a_spec_names_only_what_exists(code, tmp_path):
     spec, _ = read_spec({"dataset": "faces", "classifiers": ["baseline"], **tomllib.loads(code)})
     (tmp_path / "photos").mkdir()
     choices = Choices(spec, tmp_path)
-    teachers = [choices.method(name)[1] or "identity" for name in spec.classifiers]
-    assert all(choices.generator(name).points for name in (*teachers, *spec.generators, spec.judge or "cvae"))
-    assert choices.datasets(None).points and choices.terms().points
-    choices.refuse_unused()
+    assert choices.datasets(None).points
+    choices.check()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

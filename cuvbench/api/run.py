@@ -18,6 +18,7 @@ from filelock import FileLock
 from cuvbench.api.report import write_reports
 from cuvbench.bench.calibration import Calibration
 from cuvbench.bench.collection import PICTURES, collect, environment, model_folders
+from cuvbench.bench.datasets.folder import Folder
 from cuvbench.bench.engine import Execution, Slurm, execute
 from cuvbench.bench.plan import Plan, plan_run
 from cuvbench.bench.runs import ENVIRONMENT, RESULTS, SPEC, save_run
@@ -123,8 +124,8 @@ def _resolved(spec: Spec, plan: Plan, home: Path, out: Path) -> dict[str, Any]:
     label, sensitive, _ = plan.question
     resolved = spec.model_dump(exclude_defaults=True)
     resolved |= {"label": label, "sensitive": sensitive, "seeds": spec.seed_list, "judge": plan.judge}
-    if plan.benchmark.family != spec.dataset or (home / spec.dataset).exists():
-        resolved["dataset"] = moved(getattr(plan.dataset, "path", None) or spec.dataset)
+    if type(plan.dataset) is Folder:
+        resolved["dataset"] = moved(plan.dataset.path)
     for table in resolved.get("options", {}).values():
         table |= {key: moved(table[key]) for key in ("path", "image_root") if key in table}
     return resolved

@@ -4,6 +4,7 @@ from cuvbench.bench.calibration import Calibration
 from cuvbench.bench.choices import Choices
 from cuvbench.bench.plan import plan_run
 from cuvbench.bench.spec import PRESETS, read_spec
+from cuvbench.core.errors import InputError
 
 SMALL = {"train": 200, "validation": 100, "test": 100}
 
@@ -16,10 +17,8 @@ def plans(options=(), **spec):
 @pytest.mark.parametrize("name", PRESETS)
 def test_every_name_and_option_of_a_preset_is_known(name):
     choices = Choices(*read_spec(name))
-    named = [choices.method(classifier)[1] or "identity" for classifier in choices.spec.classifiers]
-    assert all(choices.generator(generator).points for generator in (*named, *choices.spec.generators, "cvae"))
-    assert choices.datasets(None).points and choices.terms().points and choices.probe().updates
-    choices.refuse_unused()
+    assert choices.datasets(None).points
+    choices.check()
 
 
 def test_every_method_gets_as_many_trainings_as_the_largest_sweep():
@@ -49,3 +48,8 @@ def test_a_learned_judge_teaches_no_one_and_has_its_error_measured():
     assert {score.candidates[0].counterfactuals.generator.method for score in scores} == {"cuvgan"}
     judges = {tuple(step.test_twins.generator.method for step in pair) for pair in Calibration(plan).pairs}
     assert judges == {("cvae", "oracle")}
+
+
+def test_a_variant_of_a_teachers_recipe_is_no_judge():
+    with pytest.raises(InputError, match="cannot be the judge"):
+        plans({"wide": {"like": "msp", "width": 32}}, classifiers=["pair+msp"], judge="wide")
