@@ -64,15 +64,20 @@ class ConditionalFlow(nn.Module):
         self.spread.copy_((offset.square() + deviation.square()).mean(0).sqrt())
         misread = (offset @ self.anchor.cpu().T / GAIN**2).var(0) / attributes.var(0)
         exact = (numbers & self.anchor.any(1).cpu() & (misread < _EXACT)).nonzero()[:, 0].to(self.anchor.device)
+        # Only what else the picture shows may be steered: through the edited coordinate, or one that holds nothing but
+        # noise, the flow would learn to undo the edit.
+        steerable = (offset.var(0) > deviation.square().mean(0)).to(exact.device) & ~self.anchor[exact].any(0)
+        steering = bool(stillness and len(exact) and steerable.any())
 
         def loss(mean: Tensor, deviation: Tensor, factual: Tensor) -> Tensor:
             factors = self.inverse(mean + deviation * torch.randn_like(mean), factual)
             cost = self.nice.surprise(factors).mean() + mse_loss(self.reader(mean), factual)
-            if not stillness or not len(exact):
+            if not steering:
                 return cost
             latent, factual = mean[:_DRAWN], factual[:_DRAWN]
             chosen = exact[torch.randint(len(exact), (len(latent), 1), device=exact.device)]
             moved = self.move(latent, factual, factual.scatter(1, chosen, factual.roll(1, 0).gather(1, chosen)))
+            moved = torch.where(steerable, moved, moved.detach())
             return cost + stillness * stir(decoder(latent).detach(), decoder(moved))
 
         draw = Sampler(mean, deviation, attributes, size=256)

@@ -68,6 +68,14 @@ def test_what_is_saved_edits_alike_and_at_any_size(name, options, bars, tmp_path
     assert not torch.equal(edited.images, larger.images)
 
 
+def test_no_weight_on_stillness_can_undo_an_edit(bars):
+    table, images = bars(1500)
+    samples = samples_of(table, images)
+    generator = fitted("cuvgan", samples, 800, graph="none", stillness=1e5)
+    edited, truth = generator.intervene(samples[:100], {"light": 0.9}), bars.draw(table[:100].assign(light=0.9))
+    assert pixel_mse(edited.images, truth) < 0.3 * pixel_mse(images[:100], truth)
+
+
 def test_the_autoencoder_trains_on_the_jobs_device(bars):
     class Enough(Exception):
         pass
