@@ -21,9 +21,11 @@ from cuvbench.generators.autoencoder import Anchoring, Autoencoder
 from cuvbench.generators.autoencoding import Autoencoding
 from cuvbench.generators.base import Generator
 from cuvbench.generators.stored import GRAPH
+from cuvbench.generators.transfer import like, morph, overlay, redraw
 
 WEIGHTS = "weights.safetensors"
 _LARGEST_CORRECTION = 1.5
+_OVERSHOOT = 1.3  # E reads less of a change of category than G was asked to draw
 
 
 class LatentEditor(Generator):
@@ -48,10 +50,12 @@ class LatentEditor(Generator):
     """Whether batches follow the samples' weights, which in a run balance the label × group cells."""
     residual: bool = True
     """Whether to return x + G(z′) − G(z), which keeps the detail that G cannot draw, in place of G(z′)."""
+    morphing: bool | None = None
+    """Whether that detail moves with the outlines, and fades where they change. By default above 32×32 pixels."""
 
-    refinements: NonNegativeInt = 3
+    refinements: NonNegativeInt = 2
     """How often an edit of a category is read back by E and corrected."""
-    conviction: PositiveFloat = 1.3
+    conviction: PositiveFloat = 1.15
     """What E should then read, where 0 is the border between categories and 1 a typical member."""
 
     _autoencoder: Autoencoder
@@ -94,7 +98,7 @@ class LatentEditor(Generator):
 
     def reconstruct(self, samples: Samples) -> Samples:
         def draw(images: Tensor, latent: Tensor) -> Tensor:
-            return to_bytes(_like(self._autoencoder.decoder(latent), images))
+            return to_bytes(like(self._autoencoder.decoder(latent), images))
 
         return replace(samples, images=infer(draw, samples.images, self._encode(samples.images)))
 
@@ -105,7 +109,11 @@ class LatentEditor(Generator):
         others = latent.roll(1, 0)
         direction = infer(lambda z, other: self._move(other, self._read(other), self._read(z)) - z, latent, others)
         moved = latent + distance * nn.functional.normalize(direction)
-        return replace(samples, images=infer(self._transfer, samples.images, latent, moved))
+
+        def draw(images: Tensor, *latents: Tensor) -> Tensor:
+            return self._transfer(images, *map(self._autoencoder.decoder, latents))
+
+        return replace(samples, images=infer(draw, samples.images, latent, moved))
 
     def save(self, folder: Path) -> None:
         save_weights(self._networks, folder / WEIGHTS, self._autoencoder.shape, self._coding.schema)
@@ -165,23 +173,24 @@ class LatentEditor(Generator):
         difference = (changed - factual)[:, :size]
         switched = (difference != 0) & self._coding.categorical.to(latent.device)
         wanted = torch.where(switched, self.conviction * changed[:, :size], seen + difference)
-        fitted, asked = self._fitted(images), changed.clone()
-        for _ in range(self.refinements if switched.any() else 0):
-            attempt = to_float(self._transfer(fitted, latent, self._move(latent, factual, asked)))
-            miss = wanted - self._read(self._autoencoder.encode(attempt))
-            asked[:, :size] += miss.clamp(-_LARGEST_CORRECTION, _LARGEST_CORRECTION) * switched.any(1, keepdim=True)
-        return self._transfer(images, latent, self._move(latent, factual, asked))
+        fitted, drawn, asked = self._fitted(images), self._autoencoder.decoder(latent), changed.clone()
 
-    def _transfer(self, images: Tensor, latent: Tensor, moved: Tensor) -> Tensor:
-        decoder = self._autoencoder.decoder
-        if not self.residual:
-            return to_bytes(_like(decoder(moved), images))
-        return to_bytes(images + _like(decoder(moved) - decoder(latent), images))
+        def draw(onto: Tensor) -> Tensor:
+            return self._transfer(onto, drawn, self._autoencoder.decoder(self._move(latent, factual, asked)))
+
+        if self.refinements and switched.any():
+            asked[:, :size] = torch.where(switched, factual[:, :size] + _OVERSHOOT * (wanted - seen), asked[:, :size])
+            gain = torch.where(switched, _OVERSHOOT, 1) * switched.any(1, keepdim=True)
+            for _ in range(self.refinements):
+                miss = wanted - self._read(self._autoencoder.encode(to_float(draw(fitted))))
+                asked[:, :size] += gain * miss.clamp(-_LARGEST_CORRECTION, _LARGEST_CORRECTION)
+        return draw(images)
+
+    def _transfer(self, images: Tensor, before: Tensor, after: Tensor) -> Tensor:
+        morphing = _is_large(self._autoencoder.shape) if self.morphing is None else self.morphing
+        transfer = redraw if not self.residual else morph if morphing else overlay
+        return to_bytes(transfer(images, before, after))
 
 
 def _is_large(shape: Shape) -> bool:
     return shape[1] * shape[2] > 32 * 32
-
-
-def _like(drawn: Tensor, images: Tensor) -> Tensor:
-    return resize(with_channels(drawn, images.shape[1]), images.shape[2:])
