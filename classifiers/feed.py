@@ -36,7 +36,7 @@ class Feed:
 
     def _augment(self, batch: Batch) -> Batch:
         """Mirror and shift each image at random, and its counterfactual in the very same way."""
-        count, _, height, width = batch.images.shape
+        count, channels, height, width = batch.images.shape
         device = batch.images.device
 
         def shifted(side: int) -> Tensor:
@@ -47,11 +47,13 @@ class Feed:
         rows, columns = shifted(height), shifted(width)
         if self.terms.flip:
             columns = torch.where(torch.rand(count, 1, device=device) < 0.5, columns.flip(1), columns)
-        sources = (rows[:, :, None] * width + columns[:, None, :]).view(count, -1, 1)  # B×HW×1
+        # Whole lines first, then the values within them: several times quicker than moving pixel by pixel.
+        lines = rows + height * torch.arange(count, device=device)[:, None]
+        values = (channels * columns[..., None] + torch.arange(channels, device=device)).view(count, 1, -1)
 
         def move(images: Tensor) -> Tensor:
-            pixels = images.permute(0, 2, 3, 1)
-            moved = pixels.flatten(1, 2).gather(1, sources[: len(images)].expand(-1, -1, pixels.shape[3]))
-            return moved.view(pixels.shape).permute(0, 3, 1, 2)
+            pixels, size = images.permute(0, 2, 3, 1), (len(images), height, width * channels)
+            moved = pixels.reshape(-1, size[2]).index_select(0, lines[: len(images)].flatten()).view(size)
+            return moved.gather(2, values[: len(images)].expand(size)).view(pixels.shape).permute(0, 3, 1, 2)
 
         return replace(batch, images=move(batch.images), counterfactuals=move(batch.counterfactuals))

@@ -57,7 +57,8 @@ class Samples:
 
 def to_float(images: Tensor) -> Tensor:
     """uint8 images as networks take them: float32 in [0, 1], channels last."""
-    return images.to(torch.float32, memory_format=torch.channels_last).div_(255)
+    # Stacking the channels takes half the time of a copy into that memory format.
+    return torch.stack(images.float().unbind(1), -1).div_(255).permute(0, 3, 1, 2)
 
 
 def to_bytes(images: Tensor) -> Tensor:
