@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from cuvbench.classifiers.backbones import SMALL_CNN, check_backbone
+from cuvbench.classifiers.backbones import SMALL_CNNS, check_backbone
 from cuvbench.classifiers.examples import Examples
 from cuvbench.classifiers.network import Architecture
 from cuvbench.classifiers.selection import Rule
@@ -17,8 +17,8 @@ _UPDATES = 1200
 class Terms(Options):
     """One backbone, one budget and one selection rule, so that methods differ in their idea alone."""
 
-    backbone: str = SMALL_CNN
-    """`small-cnn`, a torchvision name such as `resnet18`, or `timm/` and a timm name."""
+    backbone: str = "small-cnn"
+    """`small-cnn`, `small-relu`, a torchvision name such as `resnet18`, or `timm/` and a timm name."""
     pretrained: bool = False
     input_size: PositiveInt | None = None
     """The side that images are resized to. By default the backbone's own; the small CNN takes them as they are."""
@@ -65,7 +65,7 @@ class Terms(Options):
 
     def rate_and_decay(self, images: int) -> tuple[float, float]:
         """The learning rate and the weight decay, as given or as suits the backbone and the training set's size."""
-        if self.backbone == SMALL_CNN:  # the fewer the images, the sooner it would learn the rare ones by heart
+        if self.backbone in SMALL_CNNS:  # the fewer the images, the sooner it would learn the rare ones by heart
             rate, decay = 3e-3, min(1.0, 3500 / images)
         else:
             rate, decay = 1e-4 if self.pretrained else 1e-3, 0.05

@@ -8,7 +8,15 @@ from cuvbench.classifiers.backbones.base import Backbone, Shape
 class SmallCnn(Backbone):
     """Convolutions that halve the image until it is at most 4 px across, then one hidden layer."""
 
-    def __init__(self, shape: Shape, *, channels: int = 16, width: int = 64, batch_norm: bool = True) -> None:
+    def __init__(
+        self,
+        shape: Shape,
+        *,
+        channels: int = 16,
+        width: int = 64,
+        batch_norm: bool = True,
+        activation: type[nn.Module] = nn.SiLU,
+    ) -> None:
         super().__init__()
         self.shape, self.width = shape, width
         before, height, breadth = shape
@@ -17,9 +25,9 @@ class SmallCnn(Backbone):
             after = channels if first else min(2 * before, 8 * channels)
             normalised = batch_norm and not first  # the first layer's output is the largest, and gains least from it
             self.convolutions.append(nn.Conv2d(before, after, 3, stride=2, padding=1, bias=not normalised))
-            self.convolutions.extend([nn.BatchNorm2d(after), nn.SiLU()] if normalised else [nn.SiLU()])
+            self.convolutions.extend([nn.BatchNorm2d(after), activation()] if normalised else [activation()])
             before, height, breadth = after, (height + 1) // 2, (breadth + 1) // 2
-        self.hidden = nn.Sequential(nn.Linear(before * height * breadth, width), nn.SiLU())
+        self.hidden = nn.Sequential(nn.Linear(before * height * breadth, width), activation())
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d | nn.Linear):
                 nn.init.kaiming_normal_(layer.weight)  # torch's default shrinks the signal at each layer
