@@ -131,8 +131,9 @@ class Plan:
             digest = table.digest(source.open(), split)
             return ImportCounterfactuals(title=title, seed=seed, source=source, split=split, table=table, digest=digest)
         # One judge serves every seed. The oracle is the exception, since it must know the seed's own draw.
-        generator = self.generator(name, seed if split == "train" or name == "oracle" else _JUDGE_SEED).score
-        assert isinstance(generator, ScoreGenerator)
+        entry = self.generator(name, seed if split == "train" or name == "oracle" else _JUDGE_SEED)
+        generator = entry.trainings[0] if name == "oracle" else entry.score
+        assert isinstance(generator, ScoreGenerator | FitGenerator)
         return DrawCounterfactuals(
             title=title, seed=seed, source=source, split=split, generator=generator, towards=towards
         )

@@ -20,6 +20,7 @@ from cuvbench.core.results import PictureRow
 Metrics = dict[str, float | Undefined]
 
 _FLIPS_SHOWN, _ATTENTION_SHOWN = 3, 8
+_UNJUDGED = Undefined("the judge has no edit of these images")
 
 
 class Examination:
@@ -49,14 +50,15 @@ class Examination:
     def consistency(self, twins: Twins) -> Metrics:
         """The share of images whose prediction survives every intervention on the sensitive attribute."""
         if not (edited := twins.present.any(1)).any():
-            return {"cf_consistency": Undefined("the judge has no edit of these images")}
+            return {"cf_consistency": _UNJUDGED}
         if all(torch.equal(twins.images[:, index], self.examples.images) for index in range(len(twins.attributes))):
             return {"cf_consistency": Undefined("the judge's edits change nothing, so they can flip nothing")}
         return {"cf_consistency": 1 - float(self._flips(twins).any(1)[edited].double().mean())}
 
     def accuracy_drops(self, twins: Twins) -> Metrics:
-        if not twins.attributes:
-            return dict.fromkeys(("f_avg", "f_max"), Undefined("every attribute is the label or causes it"))
+        if not twins.present.any():
+            cause = _UNJUDGED if twins.attributes else Undefined("every attribute is the label or causes it")
+            return dict.fromkeys(("f_avg", "f_max"), cause)
         answers = zip(self._answer(twins)[1].T, twins.labels.T, strict=True)
         accuracies = np.stack([self._class_accuracies(*pair) for pair in answers])
         changed = {name: accuracies[np.array(twins.attributes) == name] for name in twins.attributes}
@@ -67,7 +69,7 @@ class Examination:
         probabilities, predictions = self._answer(twins)
         swings = (probabilities - self.probabilities[:, None]).abs().sum(2).add(1) * self._flips(twins)
         worst, which = swings.max(1)
-        classes, groups, rows = self.task.labels.names, self.task.groups.names, []
+        classes, groups, rows = self._classes, [*map(self.task.sensitive.spell, self.task.groups.names)], []
         for rank, row in enumerate(
             worst.argsort(descending=True, stable=True)[: min(_FLIPS_SHOWN, int((worst > 0).sum()))]
         ):
@@ -83,7 +85,7 @@ class Examination:
         images = self.examples.images[:_ATTENTION_SHOWN]
         if (maps := self.predictor.attention(images)) is None:
             return []
-        captions = [self.task.labels.names[answer] for answer in self.predictions[:_ATTENTION_SHOWN]]
+        captions = [self._classes[answer] for answer in self.predictions[:_ATTENTION_SHOWN]]
         return [write_row(folder, "attention", "Where it looks", highlight(images, maps), captions)]
 
     def table(self) -> pd.DataFrame:
@@ -91,6 +93,10 @@ class Examination:
         groups = np.array(self.task.groups.names)[self.examples.groups]
         columns = {"label": self.examples.labels, "prediction": self.predictions, "score": self.probabilities[:, -1]}
         return pd.DataFrame({"group": groups, **{name: column.numpy() for name, column in columns.items()}})
+
+    @property
+    def _classes(self) -> list[str]:
+        return [*map(self.task.label.spell, self.task.labels.names)]
 
     def _decide(self, images: Tensor, groups: Tensor, probabilities: Tensor) -> Tensor:
         return self.predictor.predict(images, groups) if self.predictor.needs_group else probabilities.argmax(1)

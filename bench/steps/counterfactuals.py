@@ -14,9 +14,10 @@ from torch import Tensor
 
 from cuvbench.bench.engine.step import Folders, Step
 from cuvbench.bench.evaluation.oracle import Oracle
-from cuvbench.bench.steps.generator import DIGEST
+from cuvbench.bench.steps.generator import DIGEST, FitGenerator
 from cuvbench.bench.steps.generator_score import ScoreGenerator
 from cuvbench.bench.task import Source, Task
+from cuvbench.core.errors import TrainingError
 from cuvbench.core.interventions import extremes, opposites
 from cuvbench.core.runtime import current
 from cuvbench.core.samples import Samples
@@ -90,12 +91,18 @@ class Counterfactuals(Step):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DrawCounterfactuals(Counterfactuals):
-    generator: ScoreGenerator
+    generator: ScoreGenerator | FitGenerator
+    """Scored first, unless it cannot fail."""
     towards: Literal["opposites", "extremes"] = "opposites"
     """The sensitive attribute's other values, or for FairNet's drops the ends of each attribute beside the label."""
 
     def edits(self, task: Task, folders: Folders) -> Drawing:
-        fit = self.generator.chosen(folders)
+        try:
+            fit = self.generator if isinstance(self.generator, FitGenerator) else self.generator.chosen(folders)
+        except TrainingError:
+            if self.split == "train":
+                raise
+            return Drawing([task.sensitive.column], None, iter(()))  # what needs no judge is still measured
         generator, samples = fit.open(folders), task.samples(self.split)
         interventions = list(self._interventions(task, generator, samples))
         # A graph that was only searched for may take the bias of the data for an effect on the label.

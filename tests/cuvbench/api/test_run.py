@@ -126,6 +126,16 @@ def test_counterfactuals_made_elsewhere_train_and_judge_and_a_sweep_is_chosen_on
     assert outcome.metrics["cf_consistency"] > 0.85 and outcome.metrics["accuracy"] > 0.85
 
 
+def test_a_judge_that_fails_costs_the_consistency_and_nothing_else(own, tmp_path):
+    brief = {"cvae": {"updates": 1}, "probe": {"updates": 50}, "classifiers": {"updates": 80}}
+    spec = own | {"classifiers": ["baseline"], "judge": "cvae", "judge_error": 0.01, "options": brief}
+    run = cuvbench.run(spec, out=tmp_path / "out", jobs=1, progress=False)
+    assert [failure.partition(",")[0] for failure in run.failures] == ["judge"]
+    outcome = run.leaderboard.boards[0].benchmark.outcomes[-1]
+    assert outcome.metrics["accuracy"] > 0.85
+    assert {"cf_consistency", "f_avg"} <= outcome.undefined.keys() - outcome.metrics.keys()
+
+
 def test_edits_of_test_images_are_refused_for_training_and_no_teacher_judges(own, tmp_path):
     with pytest.raises(cuvbench.InputError, match="50 edits of test images"):
         cuvbench.run(own | {"classifiers": ["pair+b"], "judge": "a"}, out=tmp_path / "out")
