@@ -114,10 +114,16 @@ class Selection:
         codes = self.code(table.frame[self.column])
         if self.levels is None:
             return Coded(codes, self.names)
+        levels = codes if self.level < 0 else self.levels.code(table.frame[self.column])
+        if self.operator != ":" and (strays := self.levels.strays(levels)).any():
+            raise InputError(
+                f"Column '{self.column}' holds '{self.levels.names[levels[strays][0]]}' in {table.locate(strays)}, "
+                f'unlike the other rows. Correct it, or write "{self.column}:each" if it is a class.'
+            )
         if self.level < 0:
             self._check_classes(self.levels)
         elif gaps := self.levels.gaps():
-            codes[np.isin(self.levels.code(table.frame[self.column]), gaps)] = -1
+            codes[np.isin(levels, gaps)] = -1
         return Coded(codes, self.names)
 
     def holds(self, table: Table) -> NDArray[np.bool_]:

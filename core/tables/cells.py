@@ -6,7 +6,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
-NUMBER = r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?"
+NUMBER = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?"
 NO_VALUE = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none")
 """How programs spell a missing number. Among words, these are words like any other."""
 

@@ -17,6 +17,7 @@ DELIMITERS = ",;\t|"
 _HEAD_CHARACTERS = 1 << 20
 _HEAD_LINES = 100
 _HEADLESS = {"list_eval_partition.txt": "split", "identity_CelebA.txt": "person"}
+_SUMMARY = r"(?i)(grand |sub)?(totals?|sum|average|mean):?"
 _FORMULA = r"'*[=+\-@]"
 
 
@@ -37,6 +38,7 @@ def read_delimited(path: Path) -> pd.DataFrame:
     # Files that were joined end to end repeat their header.
     repeats = frame[frame.iloc[:, -1] == names[-1].strip()].fillna("").eq([name.strip() for name in names]).all(axis=1)
     frame = frame.drop(repeats.index[repeats]).apply(_unprotect)
+    _refuse_summary(frame, path.name)
     return frame.set_axis(_unprotect(pd.Series(names, dtype=TEXT)), axis=1)
 
 
@@ -50,6 +52,14 @@ def _unprotect(text: pd.Series) -> pd.Series:
     if not text.str.startswith("'").any():
         return text
     return text.mask(text.str.match(rf"'\s*{_FORMULA}"), text.str.slice(1))
+
+
+def _refuse_summary(frame: pd.DataFrame, name: str) -> None:
+    """A spreadsheet's last row may hold totals, which would count as one more image."""
+    for number, row in frame.tail(_HEAD_LINES).dropna(how="all").tail(1).iterrows():
+        column, word = next(iter(row.dropna().items()))
+        if re.fullmatch(_SUMMARY, word) and frame[column].eq(word).sum() == 1:
+            raise InputError(f"Row {number} of {name} starts with '{word}': it sums up the others. Remove it.")
 
 
 def _regularity(head: list[str], delimiter: str) -> tuple[int, int]:

@@ -55,6 +55,13 @@ class Levels:
         gaps = [position for position, name in enumerate(self.names) if name.lower() in NO_VALUE]
         return gaps if len(self.names) - len(gaps) == 2 else [p for p in gaps if self.names[p].lower() == "nan"]
 
+    def strays(self, codes: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """The very few cells that hold other text among numbers, or among yes and no, such as `#DIV/0!`."""
+        names = pd.Series(self.names)
+        text = as_numbers(names)[1] & ~names.str.lower().isin([word for pair in BINARY for word in pair]).to_numpy()
+        strays = np.append(text, False)[codes]
+        return strays & (strays.sum() <= min(len(codes) / 10, max(2, len(codes) / 50)))
+
     def _keys(self, values: pd.Series) -> pd.Series:
         text = as_text(values)
         if self.numeric:

@@ -77,10 +77,6 @@ class Table:
             )
         return numbers
 
-    def is_numeric(self, name: str) -> bool:
-        numbers, unreadable = as_numbers(self.frame[self.resolve(name)])
-        return not unreadable.any() and not np.isnan(numbers).all()
-
     def file_column(self, name: str | None = None) -> str | None:
         """The column of the images' paths: the one named, or the first with a usual name."""
         return self.resolve(name) if name else next((self.resolve(n) for n in FILE_COLUMNS if self.has(n)), None)

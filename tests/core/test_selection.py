@@ -72,3 +72,19 @@ def test_other_values_are_coded_like_the_table():
 def test_a_selection_that_would_mislead_is_refused(text, values, role, message):
     with pytest.raises(InputError, match=message):
         select(text, values, role)
+
+
+@pytest.mark.parametrize("stray", ["#DIV/0!", "-", "inf", "about 1"])
+@pytest.mark.parametrize(("text", "usual"), [("x", ["0", "1"]), ("x=1", ["1", "2"]), ("x", ["no", "yes", "NA"])])
+def test_a_stray_cell_is_not_taken_for_a_class(stray, text, usual):
+    with pytest.raises(InputError, match=f"holds '{stray}' in row 0"):
+        select(text, [stray, *usual * 20])
+
+
+def test_a_word_among_numbered_classes_is_one_if_it_is_common_or_said_to_be():
+    assert select("x", ["0", "1", "other"] * 20)[1] == ("0", "1", "other")
+    assert select("x:each", ["other", *["0", "1"] * 20])[1] == ("0", "1", "other")
+
+
+def test_full_width_digits_are_the_same_values():
+    assert select("x=1", ["０", "１", "0", "1", "0", "1"])[0] == [0, 1] * 3

@@ -104,3 +104,12 @@ def test_written_text_comes_back_unchanged_and_is_never_a_formula(tmp_path_facto
     raw = pd.read_csv(path, dtype=str, keep_default_na=False)
     assert not raw["'=name"].str.match(r"[=@]|[+-].*a").any()
     assert set(raw["number"]) == {"-1.5"}
+
+
+@pytest.mark.parametrize("last", ["Total,,1.75\n", ",average:,0.875\n,,\n"])
+def test_a_row_of_totals_is_not_taken_for_an_image(last, tmp_path):
+    (tmp_path / "table.csv").write_text(CLEAN + last)
+    with pytest.raises(InputError, match=r"Row 5 of table\.csv starts with .* sums up"):
+        read_table(tmp_path / "table.csv")
+    (tmp_path / "table.csv").write_text("temper,score\nmean,1\nkind,2\nmean,3\n")
+    assert len(read_table(tmp_path / "table.csv")) == 3
