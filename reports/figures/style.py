@@ -11,14 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 INK, MUTED, RULE, WASH = "#1c2430", "#5b6675", "#dde2e8", "#eceff3"
-BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = PALETTE = (
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#e69f00",
-    "#cc79a7",
-    "#56b4e9",
-)
+BLUE = "#0072b2"
+PALETTE = (BLUE, "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9")
 """Okabe and Ito's colours, which the colour-blind can tell apart."""
 MARKERS = "osD^vPX<>p*h"
 WIDTH = 5.2
