@@ -57,7 +57,9 @@ def _choice(standings: Standings) -> list[str]:
     scores = standings[reference].metrics
     shown = _join(f"{word} {_show(name, scores[name].mean)}" for name, word in HEADLINE.items() if name in scores)
     if chosen and standings.comparisons:
-        return [f"Validation data prefers no method to {reference}, which scores {shown}."]
+        blind = any("validation/eo" in outcome.undefined for outcome in standings[reference].outcomes)
+        data = "Validation data, where a group has no positives to reveal a shortcut," if blind else "Validation data"
+        return [f"{data} prefers no method to {reference}, which scores {shown}."]
     return [f"{reference} scores {shown}."] if shown else []
 
 
