@@ -10,6 +10,8 @@ from torch.nn.functional import interpolate
 
 from cuvbench.core.images.decoding import Box, clip
 
+_FADING_SHARE = 0.1
+
 
 def resize(images: Tensor, size: Sequence[int]) -> Tensor:
     """Resize …×C×H×W images, uint8 or float, to (height, width), with the anti-aliased filter that the cache uses."""
@@ -39,11 +41,21 @@ def crop(image: Tensor, box: Box | None) -> Tensor:
 
 
 def paste(original: Tensor, edited_crop: Tensor, box: Box | None) -> Tensor:
-    """A copy of `original` with `edited_crop` in the place of its box."""
+    """A copy of `original` with `edited_crop` in the place of its box. It fades in, so as to leave no seam."""
     pasted = with_channels(original, max(len(original), len(edited_crop))).clone()
     place = crop(pasted, box)
-    place.copy_(resize(edited_crop, place.shape[-2:]))
+    _, height, width = pasted.shape
+    left, top, right, bottom = clip(box, (height, width))
+    opacity = _fade(top, bottom, height)[:, None] * _fade(left, right, width)
+    place.copy_(place.float().lerp(resize(edited_crop, place.shape[-2:]).float(), opacity).round())
     return pasted
+
+
+def _fade(start: int, stop: int, side: int) -> Tensor:
+    """Along one side of a box. Where the box ends with the image, there is no seam to hide."""
+    steps = (torch.arange(stop - start) + 1) / (1 + int(_FADING_SHARE * (stop - start)))
+    rise = steps.clamp(max=1)
+    return torch.ones(stop - start) * (rise if start > 0 else 1) * (rise.flip(0) if stop < side else 1)
 
 
 def to_picture(image: Tensor) -> Image.Image:

@@ -64,7 +64,7 @@ class Editor:
             if (own := crop(whole, box)).shape != before.shape:
                 change = resize(with_channels(after.float() - before, len(own)), own.shape[1:])
                 after = (own + change).round().clamp(0, 255).to(torch.uint8)
-            views.append(self.images.view(paste(whole, after, box), box) if box else after)
+            views.append(paste(whole, after, box) if box and not self.images.cropped else after)
         return views
 
     def _samples(self, rows: Integers, wholes: list[tuple[Tensor, Box | None]]) -> Samples:

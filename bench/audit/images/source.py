@@ -49,12 +49,9 @@ class Images:
                 current().progress(task, done, len(self))
             yield image, self.boxes[row] if self.boxes else None
 
-    def view(self, image: Tensor, box: Box | None) -> Tensor:
-        """What a model is given of an image."""
-        return crop(image, box) if self.cropped else image
-
     def views(self, task: str = "") -> Iterator[Tensor]:
-        return (self.view(image, box) for image, box in self.wholes(task))
+        """What a model is given of each image."""
+        return (crop(image, box) if self.cropped else image for image, box in self.wholes(task))
 
     def digest(self) -> str:
         """Of the files' bytes, or the tensor's pixels, in order."""

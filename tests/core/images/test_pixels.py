@@ -14,10 +14,15 @@ IMAGE = torch.randint(256, (3, 20, 30), dtype=torch.uint8, generator=torch.Gener
 @given(st.integers(-5, 29), st.integers(-5, 19), st.integers(6, 40), st.integers(6, 40))
 def test_pasting_changes_the_box_and_nothing_else(left, top, width, height):
     box = (left, top, left + width, top + height)
-    expected = IMAGE.clone()
-    inside = expected[:, max(top, 0) : top + height, max(left, 0) : left + width]
-    inside.copy_(255 - inside)
-    assert paste(IMAGE, 255 - crop(IMAGE, box), box).equal(expected)
+    inside = torch.zeros(20, 30, dtype=torch.bool)
+    inside[max(top, 0) : top + height, max(left, 0) : left + width] = True
+    assert paste(IMAGE // 2, crop(IMAGE // 2, box) + 100, box).ne(IMAGE // 2).all(0).equal(inside)
+    assert paste(IMAGE, crop(IMAGE, box), box).equal(IMAGE)
+
+
+def test_a_pasted_box_fades_in_except_at_the_images_edge():
+    pasted = paste(torch.zeros(1, 40, 100, dtype=torch.uint8), torch.full((1, 40, 40), 250).byte(), (60, 0, 100, 40))
+    assert pasted[0].tolist() == [[0] * 60 + [50, 100, 150, 200] + [250] * 36] * 40
 
 
 def test_a_small_colour_edit_fills_its_box_in_a_grey_original():
