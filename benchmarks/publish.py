@@ -22,11 +22,12 @@ from cuvbench.reports.terminal import leading_grids
 
 ROOT = Path(__file__).parents[1]
 PUBLISHED = ROOT / "docs" / "results"
-_BLOCK = re.compile(r"(<!-- (tables|finding): ([\w-]+) -->).*?(<!-- end -->)", re.S)
+_FINDINGS = {"tables": slice(None), "finding": slice(1), "duel": slice(2)}
+_BLOCK = re.compile(r"(<!-- (tables|finding|duel): ([\w-]+) -->).*?(<!-- end -->)", re.S)
 
 
 def markdown(study: Study, part: str) -> str:
-    blocks: list[object] = [Notes(study.findings if part == "tables" else study.findings[:1])]
+    blocks: list[object] = [Notes(study.findings[_FINDINGS[part]])]
     if part == "tables":
         blocks += [replace(grid, note=" ".join(lines)) for grid, lines in leading_grids(study)]
         quoted = quoted_section(study.boards[0])
