@@ -50,7 +50,7 @@ class Entry:
     method: str
     standing: Standing
     outcomes: list[Outcome]
-    """The seeds that finished."""
+    """The seeds that were scored."""
     metrics: dict[str, Summary]
     seconds: float | None
     """The mean time to train it once."""

@@ -60,7 +60,7 @@ def method_cell(standings: Standings, entry: Entry) -> Cell:
         "needs the group": any(outcome.needs_group for outcome in entry.outcomes),
         "not ranked": entry.standing == "bound",
         "flagged, not ranked": entry.standing == "flagged",
-        entry.standing: not seeds,
+        entry.standing: entry.standing in ("failed", "not applicable"),
         counted(seeds, "seed"): 0 < seeds < max(len(other.outcomes) for other in standings.entries),
     }
     tone = {"failed": "bad", "flagged": "open"}.get(entry.standing, "good" if tags["chosen"] else "")

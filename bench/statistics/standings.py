@@ -1,5 +1,6 @@
 """The methods of one kind on one data set: their means, their order, and which differences are real."""
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 from statistics import fmean
@@ -126,7 +127,8 @@ def _means(entries: list[Entry], metric: str) -> dict[str, float]:
 
 def _entry(outcomes: list[Outcome], benchmark: Benchmark) -> Entry:
     truth, source = benchmark.true_graph, outcomes[0].generator
-    done = [outcome for outcome in outcomes if outcome.status == "done"]
+    # A generator can fail by its scores. Leaving those seeds out would flatter it.
+    done = [outcome for outcome in outcomes if outcome.status == "done" or outcome.metrics]
     fits = [one for one in benchmark.outcomes if (one.kind, one.method) == ("generator", source) and source != ORACLE]
     graphs = {outcome.seed: outcome.graph for outcome in done if outcome.graph}
     has_edges = any(model.edges for model in graphs.values())
@@ -151,7 +153,7 @@ def _weights(model: CausalModel, truth: CausalModel | None) -> dict[tuple[str, s
 
 
 def _mean_seconds(outcomes: list[Outcome]) -> float | None:
-    seconds = [outcome.seconds for outcome in outcomes if outcome.status == "done" and outcome.seconds is not None]
+    seconds = [outcome.seconds for outcome in outcomes if outcome.seconds is not None]
     return fmean(seconds) if seconds else None
 
 
@@ -176,9 +178,8 @@ def _remarks(outcomes: list[Outcome]) -> list[str]:
         events = [("is not ranked", flag) for flag in outcome.flags]
         events += [(f"has no {describe(name).label}", reason) for name, reason in outcome.undefined.items()]
         if outcome.status != "done":
-            events = [
-                ("failed" if outcome.status == "failed" else "is not applicable", outcome.reason or "no reason given")
-            ]
+            reason = re.sub(rf", seed {outcome.seed}\b", "", outcome.reason or "no reason given")  # in a step's title
+            events = [("failed" if outcome.status == "failed" else "is not applicable", reason)]
         for event in events:
             seeds[event].append(outcome.seed)
     return [

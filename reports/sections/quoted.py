@@ -34,7 +34,7 @@ def _grid(board: Board, table: dict[str, Any]) -> Grid:
     measured = [entry for entry in standings.entries if any(name in entry.metrics for name in names)]
     ours = [
         Row(
-            Cell(entry.method, "measured here" + ", flagged" * (entry.standing == "flagged")),
+            Cell(entry.method, "measured here" + f", {entry.standing}" * (entry.standing != "ranked")),
             [mean_cell(entry.metrics.get(name), describe(name)) for name in names],
         )
         for entry in measured

@@ -142,3 +142,14 @@ def test_the_finding_says_when_validation_data_could_not_reveal_a_shortcut():
 
     assert "no positives" in headline(undefined={"validation/eo": "'dark' has no positives"})
     assert headline().startswith("Validation data prefers no method to baseline")
+
+
+def test_a_generator_that_fails_by_its_scores_keeps_them():
+    shaky, dead = generator("shaky", 0.01), generator("dead", 0.04)
+    shaky[0].metrics = {"pixel_mse/eyes": 0.04}
+    for outcome in (shaky[0], *dead):
+        outcome.status = "failed"
+    standings = study(generator("msp", 0.02), shaky, dead).boards[0].generators
+    means = [standings[name].metrics["pixel_mse/eyes"].mean for name in ("shaky", "dead")]
+    assert np.allclose(means, [0.02, 0.04], atol=1e-4)
+    assert standings["dead"].standing == "failed" and ("dead", "msp") not in standings.comparisons
