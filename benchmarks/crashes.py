@@ -37,6 +37,7 @@ classifiers = { updates = 60 }
 
 
 def measure() -> float:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background job, runs would inherit "ignore"
     with TemporaryDirectory() as scratch:
         spec = Path(scratch, "spec.toml")
         spec.write_text(SPEC)

@@ -46,8 +46,8 @@ def test_a_learned_judge_teaches_no_one_and_has_its_error_measured():
     scores = [entry.score for entry in plan.entries if entry.kind == "classifier"]
     assert {score.test_twins.generator.method for score in scores} == {"cvae"}
     assert {score.candidates[0].counterfactuals.generator.method for score in scores} == {"cuvgan"}
-    judges = {tuple(step.test_twins.generator.method for step in pair) for pair in Calibration(plan).pairs}
-    assert judges == {("cvae", "oracle")}
+    judges = {tuple(step.test_twins.generator.title for step in pair) for pair in Calibration(plan).pairs}
+    assert judges == {("scoring judge", "oracle, seed 0")}
 
 
 def test_a_variant_of_a_teachers_recipe_is_no_judge():

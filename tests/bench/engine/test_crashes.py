@@ -39,6 +39,7 @@ def is_gone(pid):
 
 
 def test_a_script_that_is_killed_or_interrupted_leaves_no_worker_and_carries_on(desk, toys, start_script):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background job, the script would inherit "ignore"
     stamps = []
     for stop in (lambda pid: os.kill(pid, signal.SIGKILL), lambda pid: os.killpg(pid, signal.SIGINT)):
         parent = start_script(SCRIPT)
