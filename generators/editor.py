@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from cuvbench.core.attributes import Intervention, Schema, Values
 from cuvbench.core.causal import CausalModel
 from cuvbench.core.coding import Coding
-from cuvbench.core.images import resize, with_channels
+from cuvbench.core.images import conform
 from cuvbench.core.samples import Samples, Shape, to_bytes, to_float
 from cuvbench.core.training import Sampler, infer, place
 from cuvbench.core.weights import load_weights, read_layout, save_weights
@@ -21,7 +21,7 @@ from cuvbench.generators.autoencoder import Anchoring, Autoencoder
 from cuvbench.generators.autoencoding import Autoencoding
 from cuvbench.generators.base import Generator
 from cuvbench.generators.stored import GRAPH
-from cuvbench.generators.transfer import like, morph, overlay, redraw
+from cuvbench.generators.transfer import morph, overlay, redraw
 
 WEIGHTS = "weights.safetensors"
 _LARGEST_CORRECTION = 1.5
@@ -98,7 +98,7 @@ class LatentEditor(Generator):
 
     def reconstruct(self, samples: Samples) -> Samples:
         def draw(images: Tensor, latent: Tensor) -> Tensor:
-            return to_bytes(like(self._autoencoder.decoder(latent), images))
+            return to_bytes(conform(self._autoencoder.decoder(latent), images.shape[1:]))
 
         return replace(samples, images=infer(draw, samples.images, self._encode(samples.images)))
 
@@ -164,8 +164,7 @@ class LatentEditor(Generator):
 
     def _fitted(self, images: Tensor) -> Tensor:
         """Any images, at the size that the networks work at."""
-        channels, *size = self._autoencoder.shape
-        return resize(with_channels(images, channels), size)
+        return conform(images, self._autoencoder.shape)
 
     def _edit(self, images: Tensor, latent: Tensor, factual: Tensor, changed: Tensor) -> Tensor:
         """Draw the counterfactual. A number says how far to go, but a category does not: there E is asked."""

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import grid_sample
 
-from cuvbench.core.images import resize, with_channels
+from cuvbench.core.images import conform, resize
 
 # Blurs, in G's pixels: over which an outline counts as moving together, and which leaves the shading alone.
 _LOCAL, _SHADING = 1.5, 3.0
@@ -17,12 +17,12 @@ _TRACKING_STEPS = 2
 
 def redraw(images: Tensor, before: Tensor, after: Tensor) -> Tensor:
     """G(z′) alone."""
-    return like(after, images)
+    return conform(after, images.shape[1:])
 
 
 def overlay(images: Tensor, before: Tensor, after: Tensor) -> Tensor:
     """x + G(z′) − G(z), which keeps the detail that G cannot draw."""
-    return images + like(after - before, images)
+    return images + conform(after - before, images.shape[1:])
 
 
 def morph(images: Tensor, before: Tensor, after: Tensor) -> Tensor:
@@ -30,20 +30,15 @@ def morph(images: Tensor, before: Tensor, after: Tensor) -> Tensor:
 
     Otherwise the teeth of a photograph, which are sharper than G draws them, would show through a closed mouth.
     """
-    size, before, after = images.shape[2:], before.contiguous(), after.contiguous()
-    shading = like(_blur(like(images, before) - before, _SHADING), images)
+    shape, size, before, after = images.shape[1:], images.shape[2:], before.contiguous(), after.contiguous()
+    shading = conform(_blur(conform(images, before.shape[1:]) - before, _SHADING), shape)
     old, new = _outlines(before), _outlines(after)
     motion = _track(old * _ratio(new * new, old * old).sqrt(), new)
     moved = _warp(old, motion)
     contrast = _ratio(new * moved, moved * moved).clamp(0, _LARGEST_GAIN)
     novelty = _blur((new - contrast * moved).square(), _LOCAL)
-    detail = _warp(images - like(before, images) - shading, resize(motion, size))
-    return like(after, images) + shading + detail * resize(contrast * (-novelty / _FADING**2).exp(), size)
-
-
-def like(images: Tensor, model: Tensor) -> Tensor:
-    """With the channels and the size of `model`."""
-    return resize(with_channels(images, model.shape[1]), model.shape[2:])
+    detail = _warp(images - conform(before, shape) - shading, resize(motion, size))
+    return conform(after, shape) + shading + detail * resize(contrast * (-novelty / _FADING**2).exp(), size)
 
 
 def _track(old: Tensor, new: Tensor) -> Tensor:

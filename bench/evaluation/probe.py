@@ -13,7 +13,7 @@ from torch.nn.functional import mse_loss, softplus
 from cuvbench.classifiers.backbones import small_cnn
 from cuvbench.core.attributes import Schema, Values
 from cuvbench.core.coding import Coding
-from cuvbench.core.images import resize, with_channels
+from cuvbench.core.images import conform
 from cuvbench.core.options import Options
 from cuvbench.core.samples import Samples, Shape
 from cuvbench.core.training import Objective, Sampler, infer, place, train
@@ -88,4 +88,4 @@ class Probe:
         return probe
 
     def _infer(self, network: nn.Module, images: Tensor) -> Tensor:
-        return infer(lambda batch: network(resize(with_channels(batch, self.shape[0]), self.shape[1:])), images)
+        return infer(lambda batch: network(conform(batch, self.shape)), images)

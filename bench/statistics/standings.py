@@ -128,16 +128,16 @@ def _means(entries: list[Entry], metric: str) -> dict[str, float]:
 def _entry(outcomes: list[Outcome], benchmark: Benchmark) -> Entry:
     truth, source = benchmark.true_graph, outcomes[0].generator
     # A generator can fail by its scores. Leaving those seeds out would flatter it.
-    done = [outcome for outcome in outcomes if outcome.status == "done" or outcome.metrics]
+    scored = [outcome for outcome in outcomes if outcome.status == "done" or outcome.metrics]
     fits = [one for one in benchmark.outcomes if (one.kind, one.method) == ("generator", source) and source != ORACLE]
-    graphs = {outcome.seed: outcome.graph for outcome in done if outcome.graph}
+    graphs = {outcome.seed: outcome.graph for outcome in scored if outcome.graph}
     has_edges = any(model.edges for model in graphs.values())
     return Entry(
         method=outcomes[0].method,
         standing=_standing(outcomes),
-        outcomes=done,
-        metrics=_over_seeds({outcome.seed: outcome.metrics for outcome in done}),
-        seconds=_mean_seconds(done),
+        outcomes=scored,
+        metrics=_over_seeds({outcome.seed: outcome.metrics for outcome in scored}),
+        seconds=_mean_seconds(scored),
         generator_seconds=_mean_seconds(fits),
         remarks=_remarks(outcomes),
         weights=_over_seeds({seed: _weights(model, truth) for seed, model in graphs.items()}),

@@ -2,12 +2,13 @@
 
 from cuvbench.core.images.decoding import Box
 from cuvbench.core.images.files import ImageFiles, Size
-from cuvbench.core.images.pixels import crop, paste, resize, to_picture, with_channels, write_png, write_strip
+from cuvbench.core.images.pixels import conform, crop, paste, resize, to_picture, with_channels, write_png, write_strip
 
 __all__ = [
     "Box",
     "ImageFiles",
     "Size",
+    "conform",
     "crop",
     "paste",
     "resize",

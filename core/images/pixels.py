@@ -34,6 +34,11 @@ def with_channels(images: Tensor, channels: int) -> Tensor:
     return grey if images.is_floating_point() else grey.round().to(images.dtype)
 
 
+def conform(images: Tensor, shape: Sequence[int]) -> Tensor:
+    """Give …×C×H×W images these channels, height and width."""
+    return resize(with_channels(images, shape[0]), shape[1:])
+
+
 def crop(image: Tensor, box: Box | None) -> Tensor:
     """A view of the part of an image that lies in `box`; of all of it, with no box."""
     left, top, right, bottom = clip(box, (image.shape[-2], image.shape[-1]))

@@ -14,7 +14,7 @@ from cuvbench.bench.audit.images.source import Images
 from cuvbench.bench.evaluation.probe import Probe
 from cuvbench.bench.statistics.tally import Floats, Integers
 from cuvbench.core.errors import InputError, listing
-from cuvbench.core.images import Box, crop, paste, resize, with_channels
+from cuvbench.core.images import Box, conform, crop, paste
 from cuvbench.core.samples import Samples
 from cuvbench.generators.stored import load_generator
 
@@ -62,7 +62,7 @@ class Editor:
         views = []
         for (whole, box), before, after in zip(batch.wholes, batch.factual.images, edited.images, strict=True):
             if (own := crop(whole, box)).shape != before.shape:
-                change = resize(with_channels(after.float() - before, len(own)), own.shape[1:])
+                change = conform(after.float() - before, own.shape)
                 after = (own + change).round().clamp(0, 255).to(torch.uint8)
             views.append(paste(whole, after, box) if box and not self.images.cropped else after)
         return views
@@ -70,8 +70,7 @@ class Editor:
     def _samples(self, rows: Integers, wholes: list[tuple[Tensor, Box | None]]) -> Samples:
         crops = [crop(*whole) for whole in wholes]
         if len({image.shape for image in crops}) > 1:
-            channels, *size = self.card.shape
-            crops = [resize(with_channels(image, channels), size) for image in crops]
+            crops = [conform(image, self.card.shape) for image in crops]
         given = {name: values[rows] for name, values in self.attributes.values.items()}
         complete = {name: values for name, values in given.items() if not np.isnan(values).any()}
         samples = Samples(torch.stack(crops), complete, self.schema)

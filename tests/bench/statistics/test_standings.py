@@ -136,9 +136,8 @@ def test_variants_of_a_generator_are_tested_against_the_named_one_and_bounds_are
 
 def test_the_finding_says_when_validation_data_could_not_reveal_a_shortcut():
     def headline(**fields):
-        return study(classifier("baseline", 0.5, 0.1, (1.0, 0.1), **fields), classifier("pair+g", 0.9, 0.99)).findings[
-            0
-        ]
+        baseline = classifier("baseline", 0.5, 0.1, (1.0, 0.1), **fields)
+        return study(baseline, classifier("pair+g", 0.9, 0.99)).findings[0]
 
     assert "no positives" in headline(undefined={"validation/eo": "'dark' has no positives"})
     assert headline().startswith("Validation data prefers no method to baseline")
