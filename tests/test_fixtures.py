@@ -1,13 +1,20 @@
 """What format 1 stored must open, whole, in every later version. Never write these fixtures again."""
 
+import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
 from PIL import Image
 from pytest import approx
 
 import cuvbench
+from cuvbench.bench.engine.store import Store
+from cuvbench.core.audit import Audit
+from cuvbench.core.runtime import Runtime, running
+from cuvbench.core.training import Objective, train
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
 
@@ -27,3 +34,36 @@ def test_a_stored_generator_makes_the_edits_that_it_made(tmp_path):
     for name in expected.file_name:
         now, then = (np.asarray(Image.open(folder / name), int) for folder in (tmp_path, FIXTURES / "edits"))
         assert np.abs(now - then).max() <= 1
+
+
+def test_a_stored_classifier_gives_the_stored_audit_again_in_that_audits_folder(bars, tmp_path, monkeypatch):
+    stored = Audit.model_validate_json((FIXTURES / "audit/audit.json").read_bytes())
+    assert json.loads(stored.model_dump_json(exclude_unset=True)) == json.loads(
+        (FIXTURES / "audit/audit.json").read_bytes()
+    )
+    (table, images), out = bars(120, seed=5), shutil.copytree(FIXTURES / "audit", tmp_path / "audit")
+    monkeypatch.chdir(FIXTURES)
+    result = cuvbench.audit(table, images=images, label="length>50", sensitive="side", model="classifier", out=out)
+    assert (result.models[0].hash, result.groups[0].count) == (stored.models[0].hash, stored.groups[0].count)
+    for name in ("accuracy", "dp", "eo", "auroc"):
+        assert result.metric(name).model_dump() == approx(stored.metric(name).model_dump())
+    now, then = (pd.read_csv(folder / "predictions.csv").score for folder in (out, FIXTURES / "audit"))
+    assert now.to_numpy() == approx(then.to_numpy(), abs=1e-4)
+
+
+def test_a_stored_step_is_whole(tmp_path):
+    name = json.loads((FIXTURES / "classifier/step.json").read_bytes())["name"]
+    shutil.copytree(FIXTURES / "classifier", tmp_path / name)
+    assert Store(tmp_path).load(name).status == "done"
+
+
+def test_training_resumes_from_a_stored_checkpoint(tmp_path):
+    """It was stored after 10 of 20 updates. The expected weights are those of a job that was never stopped."""
+    drawn = []
+    with running(Runtime(checkpoints=shutil.copytree(FIXTURES / "checkpoint", tmp_path / "checkpoint"))):
+        line = torch.nn.Linear(3, 1)
+        objective = Objective(
+            line, lambda x: (line(x) - x.sum(1, keepdim=True)).square().mean(), 0.1, weight_decay=0.01
+        )
+        train("line", [objective], lambda: drawn.append(1) or (torch.randn(8, 3),), updates=20, mixed_precision=False)
+    assert (len(drawn), line.weight[0].tolist()) == (10, approx([0.753786, 0.966797, 0.155836], abs=1e-4))
