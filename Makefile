@@ -1,17 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slurm bench results
+.PHONY: demo links test test-slurm bench results
 
 demo: .venv/installed
 	$(BIN)/cuvbench run demo
 
-test: .venv/installed-dev
+test: links .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2
+
+# Without the links in cuvbench/, mypy and import-linter would pass after reading almost nothing.
+links:
+	@test -d cuvbench/core || { echo "This checkout has no symbolic links, which the checks need." \
+		"Clone it again with: git clone -c core.symlinks=true" >&2; exit 1; }
 
 test-slurm: .venv/installed-dev
 	tests/slurm/run.sh

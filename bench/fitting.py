@@ -5,23 +5,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from cuvbench.bench.evaluation.appraisal import appraise
-from cuvbench.bench.evaluation.certification import certify, held_out
-from cuvbench.bench.evaluation.probe import Probe, ProbeOptions
-from cuvbench.bench.task import Observations
+from cuvbench.bench.data import SplitData
 from cuvbench.core.errors import InputError
-from cuvbench.core.results import GeneratorCard
+from cuvbench.core.results.run import GeneratorCard
 from cuvbench.core.selection import Coded
+from cuvbench.evaluation.generator_scores import held_out, score_generator, store_generator
+from cuvbench.evaluation.probe import Probe, ProbeOptions
 from cuvbench.generators.base import Generator
 
-_APPRAISED_IMAGES = 2000
+_SCORED_IMAGES = 2000
 _FEWEST_HELD_OUT = 10
 
 
-def fit_and_certify(
-    generator: Generator, method: str, data: Observations, balance: Sequence[Coded], probing: ProbeOptions, folder: Path
+def fit_and_score(
+    generator: Generator, method: str, data: SplitData, balance: Sequence[Coded], probing: ProbeOptions, folder: Path
 ) -> GeneratorCard:
-    """Train on the train split, and appraise on the validation split. A test split is left for the audit."""
+    """Train on the train split, and score on the validation split. A test split is left for the audit."""
     codes = tuple(coded.codes for coded in balance)
     train, validation = data.samples("train", codes), data.samples("validation", codes)
     if len(validation) < _FEWEST_HELD_OUT:
@@ -33,10 +32,10 @@ def fit_and_certify(
     generator.fit(train, validation)
     seconds = time.perf_counter() - started
     probe = Probe.fit(train, validation, probing)
-    samples = held_out(replace(validation, weights=None), _APPRAISED_IMAGES)
-    groups = {name: coded.codes[samples.rows] == code for coded in balance for code, name in enumerate(coded.names)}
+    samples = held_out(replace(validation, weights=None), _SCORED_IMAGES)
+    groups = {name: rows[samples.rows] for coded in balance for name, rows in coded.masks().items()}
     sizes = {"train": len(train), "validation": len(validation)}
-    appraisal = appraise(generator, probe, samples, groups)
-    card = certify(generator, probe, samples, appraisal, folder, method=method, sizes=sizes, seconds=seconds)
-    card.notes = list(data.data.notes)
+    scores = score_generator(generator, probe, samples, groups)
+    card = store_generator(generator, probe, samples, scores, folder, method=method, sizes=sizes, seconds=seconds)
+    card.notes = list(data.loaded.notes)
     return card

@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.stats import betabinom
 
 import cuvbench
-from cuvbench.bench.statistics.gaps import difference_bounds
-from cuvbench.bench.statistics.tally import Floats, Tally
+from cuvbench.evaluation.intervals import difference_bounds
+from cuvbench.evaluation.tally import Floats, Tally
 
 ALPHA = 0.05
 

@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, TensorDataset
 
 from cuvbench.classifiers.backbones import small_cnn
-from cuvbench.classifiers.terms import Terms
+from cuvbench.classifiers.options import TrainingOptions
 
 
-def train_seeds(file: Path, terms: Terms, seeds: range, device: str, threads: int) -> list[float]:
+def train_seeds(file: Path, terms: TrainingOptions, seeds: range, device: str, threads: int) -> list[float]:
     """Return each seed's test accuracy."""
     torch.set_num_threads(threads)
     data = load_file(file)
@@ -23,7 +23,7 @@ def train_seeds(file: Path, terms: Terms, seeds: range, device: str, threads: in
     return [accuracy(fit(train, validation, terms, seed, device), test, device) for seed in seeds]
 
 
-def fit(train: TensorDataset, validation: TensorDataset, terms: Terms, seed: int, device: str) -> nn.Module:
+def fit(train: TensorDataset, validation: TensorDataset, terms: TrainingOptions, seed: int, device: str) -> nn.Module:
     torch.manual_seed(seed)
     channels, height, width = train[0][0].shape
     model = small_cnn((channels, height, width), 2, batch_norm=True).to(device)

@@ -12,14 +12,16 @@ from safetensors.torch import load_file, save_file
 
 from benchmarks import timed
 from benchmarks._stock_training import train_seeds
-from cuvbench.bench.engine import Folders, Step, execute
-from cuvbench.bench.engine.machine import cores
 from cuvbench.classifiers.examples import Examples
 from cuvbench.classifiers.methods.baseline import Baseline
-from cuvbench.classifiers.terms import Terms
+from cuvbench.classifiers.options import TrainingOptions
+from cuvbench.engine import Folders, Step, execute
+from cuvbench.engine.machine import cores
 
 SEEDS = range(5)
-TERMS = Terms(updates=3000, shift=0, checks=1)  # no shift: image by image, it would slow the stock script further
+TERMS = TrainingOptions(
+    updates=3000, shift=0, checks=1
+)  # no shift: image by image, it would slow the stock script further
 TOLERANCE = 0.015
 SPLITS = ("train", "validation", "test")
 
@@ -27,7 +29,7 @@ SPLITS = ("train", "validation", "test")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Fit(Step):
     file: str
-    terms: Terms
+    terms: TrainingOptions
 
     def run(self, out: Path, folders: Folders) -> None:
         data = load_file(self.file)

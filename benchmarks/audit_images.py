@@ -64,7 +64,7 @@ def by_audit(folder: Path, model: nn.Module) -> list[float | None]:
 
 def measure() -> float:
     import cuvbench.api.audit
-    import cuvbench.bench.audit.images  # noqa: F401 (neither side is timed on its imports)
+    import cuvbench.auditing.inference  # noqa: F401 (neither side is timed on its imports)
 
     torch.manual_seed(0)
     model = small_cnn((3, SIDE, SIDE), 2).eval()

@@ -4,8 +4,10 @@ import numpy as np
 from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, true_positive_rate
 
 from benchmarks import timed
-from cuvbench.bench.metrics.groups import Counts
-from cuvbench.bench.statistics.gaps import estimate_gaps
+from cuvbench.core.metric_registry import GAPS
+from cuvbench.core.selection import Coded
+from cuvbench.evaluation.metrics.groups import GroupRates
+from cuvbench.evaluation.predictions import Predictions
 
 TARGET = 1000
 ROWS, GROUPS = 10_000, 4
@@ -28,8 +30,8 @@ def fairlearn_gaps(groups: np.ndarray, labels: np.ndarray, predictions: np.ndarr
 
 
 def our_gaps(groups: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> list[float | None]:
-    counts = Counts.of(groups, labels, predictions, [str(group) for group in range(GROUPS)], ["0", "1"])
-    return [estimate.value for estimate in estimate_gaps(counts).values()]
+    rates = GroupRates(Predictions(labels, predictions, ("0", "1")), Coded(groups, tuple(map(str, range(GROUPS)))))
+    return [rates.gap(name).value for name in GAPS]
 
 
 def measure() -> float:

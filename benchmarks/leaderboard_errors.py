@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cuvbench.bench.statistics.standings import rank_classifiers
-from cuvbench.core.results import Benchmark, Outcome
+from cuvbench.bench.ranking.standings import rank
+from cuvbench.core.results.run import Benchmark, Outcome
 
 MOST_FALSE_ALARMS = 0.06
 LEAST_POWER = 0.95
@@ -23,7 +23,7 @@ def verdicts(accuracy: np.ndarray) -> dict[tuple[str, str], str]:
         for (method, seed), value in np.ndenumerate(accuracy)
     ]
     names = dict.fromkeys(("dataset", "family", "fingerprint", "label", "sensitive", "judge"), "simulated")
-    standings = rank_classifiers(Benchmark(**names, groups=[], sizes={}, outcomes=outcomes), reference="0")
+    standings = rank(Benchmark(**names, sizes={}, outcomes=outcomes), "classifier", reference="0")
     return {pair: tests["accuracy"].verdict for pair, tests in standings.comparisons.items()}
 
 

@@ -18,10 +18,10 @@ from torch import Tensor
 
 import cuvbench
 from benchmarks.causal_models import draw_model
-from cuvbench.bench.evaluation.oracle import pixel_mse
 from cuvbench.core.images import ImageFiles
 from cuvbench.core.samples import to_bytes
 from cuvbench.core.tables import read_table
+from cuvbench.evaluation.generator_scores import pixel_mse
 
 HELD_OUT_SEEDS = range(10, 20)
 _FITTED, _EDITED = 7800, 300

@@ -9,16 +9,15 @@ runs/published, and the marked blocks of the README and of docs/results.md are f
 import re
 import shutil
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import cuvbench
-from cuvbench.bench.runs import ENVIRONMENT, RECORD, RESULTS, SPEC, load_run
-from cuvbench.core.leaderboard import Study
+from cuvbench.bench.stored import ENVIRONMENT, RECORD, RESULTS, SPEC, load_run
+from cuvbench.core.results.leaderboard import Study
 from cuvbench.reports.document import Notes
+from cuvbench.reports.leaderboard.outline import summary
+from cuvbench.reports.leaderboard.quoted import quoted_section
 from cuvbench.reports.pages import render
-from cuvbench.reports.sections.quoted import quoted_section
-from cuvbench.reports.terminal import leading_grids
 
 ROOT = Path(__file__).parents[1]
 PUBLISHED = ROOT / "docs" / "results"
@@ -29,7 +28,7 @@ _BLOCK = re.compile(r"(<!-- (tables|finding|duel): ([\w-]+) -->).*?(<!-- end -->
 def markdown(study: Study, part: str) -> str:
     blocks: list[object] = [Notes(study.findings[_FINDINGS[part]])]
     if part == "tables":
-        blocks += [replace(grid, note=" ".join(lines)) for grid, lines in leading_grids(study)]
+        blocks += summary(study)
         quoted = quoted_section(study.boards[0])
         blocks += quoted.blocks if quoted else []
     return render("report.md", title="", blocks=blocks).partition("\n")[2].strip()

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from cuvbench.classifiers.examples import Batch, Examples
-from cuvbench.classifiers.terms import Terms
+from cuvbench.classifiers.options import TrainingOptions
 from cuvbench.core.samples import balancing_weights
 from cuvbench.core.training.batches import Sampler, resident, take
 
@@ -14,7 +14,9 @@ from cuvbench.core.training.batches import Sampler, resident, take
 class Feed:
     """Each call draws a batch. Where `balanced`, every non-empty label × group cell is drawn equally often."""
 
-    def __init__(self, examples: Examples, terms: Terms, *, balanced: bool = False, paired: bool = False) -> None:
+    def __init__(
+        self, examples: Examples, terms: TrainingOptions, *, balanced: bool = False, paired: bool = False
+    ) -> None:
         weights = balancing_weights(examples.cells.numpy()) if balanced else None
         self.sampler = Sampler(
             examples.images, examples.labels, examples.groups, size=terms.batch_size, weights=weights

@@ -8,9 +8,9 @@ from torch.nn.functional import cross_entropy
 from cuvbench.classifiers.examples import Batch, Examples
 from cuvbench.classifiers.feed import Feed
 from cuvbench.classifiers.network import Architecture, Classifier
+from cuvbench.classifiers.options import TrainingOptions
 from cuvbench.classifiers.predictor import Predictor
 from cuvbench.classifiers.selection import score
-from cuvbench.classifiers.terms import Terms
 from cuvbench.core import training
 from cuvbench.core.options import Options
 
@@ -39,7 +39,7 @@ class Method(Options):
         """The untrained network."""
         return Classifier(architecture, pretrained=pretrained)
 
-    def fit(self, train: Examples, validation: Examples, terms: Terms) -> Predictor:
+    def fit(self, train: Examples, validation: Examples, terms: TrainingOptions) -> Predictor:
         """Descend `loss` on the given terms, and keep the state that scores best on `validation`."""
         model = training.place(self.network(terms.architecture(train), terms.pretrained))
         companion = self.prepare(model, train)

@@ -33,3 +33,6 @@ class Attribute(BaseModel):
 
 Schema = Mapping[str, Attribute]
 """The attributes of a data set by name, as seen in its training split."""
+
+LATENT = Attribute(low=0, high=1)
+"""An unobserved cause, whose scale cannot be known."""

@@ -32,6 +32,18 @@ class Coded(NamedTuple):
     """Each row's position in `names`, or -1 where it has no value."""
     names: tuple[str, ...]
 
+    def occupied(self) -> "Coded":
+        """Without the names that no row has."""
+        present = np.bincount(self.codes[self.codes >= 0], minlength=len(self.names)) > 0
+        renumbered = np.append(np.cumsum(present) - 1, -1)[self.codes]
+        return Coded(renumbered, tuple(name for name, kept in zip(self.names, present, strict=True) if kept))
+
+    def masks(self) -> dict[str, NDArray[np.bool_]]:
+        return {name: self.codes == code for code, name in enumerate(self.names)}
+
+    def take(self, rows: NDArray[np.int64] | NDArray[np.bool_]) -> "Coded":
+        return Coded(self.codes[rows], self.names)
+
 
 @dataclass(frozen=True)
 class Selection:

@@ -15,11 +15,14 @@ if TYPE_CHECKING:
     from cuvbench.bench.datasets.base import Simulation as Simulation
     from cuvbench.classifiers.examples import Batch as Batch
     from cuvbench.classifiers.method import Method as Method
+    from cuvbench.classifiers.network import Classifier as Classifier
+    from cuvbench.classifiers.predictor import Predictor as Predictor
     from cuvbench.core.attributes import Intervention as Intervention
     from cuvbench.core.causal import CausalModel as CausalModel
     from cuvbench.core.causal import Edge as Edge
     from cuvbench.core.errors import InputError as InputError
     from cuvbench.core.errors import TrainingError as TrainingError
+    from cuvbench.core.results.leaderboard import Leaderboard as Leaderboard
     from cuvbench.core.samples import Samples as Samples
     from cuvbench.generators.base import Generator as Generator
 
@@ -30,9 +33,12 @@ _HOMES = {
     **dict.fromkeys(("CausalModel", "Edge"), "core.causal"),
     **dict.fromkeys(("InputError", "TrainingError"), "core.errors"),
     "Batch": "classifiers.examples",
+    "Classifier": "classifiers.network",
     "Generator": "generators.base",
     "Intervention": "core.attributes",
+    "Leaderboard": "core.results.leaderboard",
     "Method": "classifiers.method",
+    "Predictor": "classifiers.predictor",
     "Samples": "core.samples",
 }
 __all__ = list(_HOMES)

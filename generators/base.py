@@ -40,6 +40,11 @@ class Generator(Options, ABC):
         """The causal model that interventions follow, where there is one."""
         return None
 
+    @property
+    def graph_is_given(self) -> bool:
+        """Whether its causal graph is the user's own. One that was searched for may mistake bias for a cause."""
+        return bool(getattr(self, "graph", None))
+
     def reconstruct(self, samples: Samples) -> Samples | None:
         """The images as the generator draws them by itself, where it can."""
         return None

@@ -43,7 +43,7 @@ class LatentEditor(Generator):
     compression: PositiveFloat = 2.0
     """The weight of z's divergence from its prior. It is divided by z's size squared, as many factors matter less."""
     detailed: bool | None = None
-    """Whether slopes count as well as pixels, and clutter counts less. By default above 32×32 pixels."""
+    """Add a loss on image gradients, and give cluttered regions less weight. By default above 32×32 pixels."""
     modulated: bool = True
     """Whether z also scales G's channels and slides its picture."""
     balanced: bool = True

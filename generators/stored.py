@@ -8,7 +8,7 @@ from safetensors import SafetensorError
 
 from cuvbench.core.errors import InputError
 from cuvbench.core.folders import replacing
-from cuvbench.core.results import GENERATOR_FORMAT, GeneratorCard
+from cuvbench.core.results.run import GENERATOR_FORMAT, GeneratorCard
 from cuvbench.generators import GENERATORS
 from cuvbench.generators.base import Generator
 

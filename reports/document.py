@@ -3,13 +3,24 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from cuvbench.core.results.pictures import Strip
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Kind = TypeVar("Kind")
+BlockType = TypeVar("BlockType")
 _MOST_COLUMNS = 8
+
+
+class Bar(NamedTuple):
+    """A value between 0 and 1 drawn with its interval, and perhaps with what a fair model would score."""
+
+    value: float
+    low: float
+    high: float
+    floor: float | None = None
 
 
 @dataclass(frozen=True)
@@ -23,6 +34,7 @@ class Cell:
     """`good`, `bad` or `open`."""
     mark: str = ""
     """Says what the tone says, without colour."""
+    bar: Bar | None = None
 
     @property
     def line(self) -> str:
@@ -89,15 +101,6 @@ class Panels:
 
 
 @dataclass(frozen=True)
-class Strip:
-    """Images side by side, as one PNG."""
-
-    title: str
-    png: bytes
-    captions: list[str]
-
-
-@dataclass(frozen=True)
 class Gallery:
     shelves: dict[str, list[Strip]]
     note: str = ""
@@ -119,7 +122,7 @@ class Facts:
 class Finding:
     sentences: list[str]
     tone: str = ""
-    """`bad`, or `even` where the first sentence is not the main one."""
+    """`bad`, `open`, or `even` where the first sentence is not the main one."""
 
 
 @dataclass(frozen=True)
@@ -133,6 +136,8 @@ class Section:
     blocks: list["Block"]
     folded: bool = False
     """Whether a page shows its title alone until it is asked for."""
+    new_page: bool = False
+    """Whether it starts a page in print."""
 
 
 Block = Section | Grid | Panels | Gallery | Notes | Facts | Finding | Listing
@@ -155,7 +160,7 @@ def filled(blocks: Iterable[Block | None]) -> list[Block]:
     return [block for block in blocks if block and has_content(block)]
 
 
-def find_all(blocks: Iterable[Block], kind: type[Kind]) -> Iterator[Kind]:
+def find_all(blocks: Iterable[Block], kind: type[BlockType]) -> Iterator[BlockType]:
     for block in blocks:
         if isinstance(block, kind):
             yield block

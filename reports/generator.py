@@ -4,9 +4,8 @@ from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
-from cuvbench.core.metric_names import describe, position
-from cuvbench.core.results import GeneratorCard
-from cuvbench.reports.cells import duration, meanings
+from cuvbench.core.metric_registry import describe, position
+from cuvbench.core.results.run import GeneratorCard
 from cuvbench.reports.document import (
     Block,
     Cell,
@@ -19,14 +18,12 @@ from cuvbench.reports.document import (
     Panels,
     Plot,
     Row,
-    Strip,
-    filled,
     section,
 )
 from cuvbench.reports.figures.graphs import graph_plot
-from cuvbench.reports.figures.style import style, to_png
-from cuvbench.reports.pages import write_page
-from cuvbench.reports.sections.outline import spell, spell_sizes
+from cuvbench.reports.leaderboard.cells import duration, meanings
+from cuvbench.reports.leaderboard.outline import spell, spell_sizes
+from cuvbench.reports.pages import write_document
 
 
 def write_generator_page(card: GeneratorCard, folder: Path) -> Path:
@@ -42,7 +39,7 @@ def write_generator_page(card: GeneratorCard, folder: Path) -> Path:
     }
     shelves = defaultdict(list)
     for row in (row for rows in card.sweeps for row in rows if (folder / row.file).is_file()):
-        shelves[f"do({row.title})"].append(Strip("", (folder / row.file).read_bytes(), row.captions))
+        shelves[f"do({row.title})"].append(row.load(folder, title=""))
     ranges = {
         name: ", ".join(attribute.categories) or f"{attribute.show(attribute.low)} to {attribute.show(attribute.high)}"
         for name, attribute in card.attributes.items()
@@ -57,15 +54,7 @@ def write_generator_page(card: GeneratorCard, folder: Path) -> Path:
         section("Attributes, as seen in training", Facts(ranges)),
         section("Options", Facts({key: spell(value) for key, value in card.options.items()})),
     ]
-    with style():
-        return write_page(
-            folder / "report.html",
-            "report.html",
-            title=card.method,
-            kind="generator",
-            blocks=filled(blocks),
-            picture=lambda plot: to_png(plot.draw()),
-        )
+    return write_document(folder / "report.html", card.method, "generator", blocks)
 
 
 def _graph(card: GeneratorCard) -> Panels:
@@ -89,5 +78,5 @@ def _grid(title: str, metrics: dict[str, float]) -> Grid:
         metric = describe(name)
         cells[metric.topic or "any"][metric.family] = Cell(metric.show(value), value=value)
     rows = [Row(Cell(topic), [found.get(family, Cell()) for family in families]) for topic, found in cells.items()]
-    columns = [Column(describe(family).title, best=describe(family).best) for family in families]
+    columns = [Column(describe(family).heading, best=describe(family).best) for family in families]
     return Grid(title, title, columns, rows, note=meanings(families), corner="Attribute")

@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from cuvbench.core.folders import replacing
+from cuvbench.reports.document import Block, Plot, filled
 
 TEMPLATES = Path(__file__).with_name("templates")
 
@@ -69,3 +70,18 @@ def write_page(path: Path, template: str, /, **context: Any) -> Path:
     with replacing(path) as draft:
         draft.write_text(render(template, **context), encoding="utf-8")
     return path
+
+
+def write_document(path: Path, title: str, kind: str, blocks: Iterable[Block | None]) -> Path:
+    """Write blocks as one HTML page, with their plots drawn into it."""
+
+    def picture(plot: Plot) -> bytes:
+        from cuvbench.reports.figures.style import (  # matplotlib takes longer to load than most audits take
+            style,
+            to_png,
+        )
+
+        with style():
+            return to_png(plot.draw())
+
+    return write_page(path, "report.html", title=title, kind=kind, blocks=filled(blocks), picture=picture)

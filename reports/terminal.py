@@ -1,59 +1,40 @@
-"""The tables that close a run in the terminal."""
+"""The blocks of a document in the terminal: findings, notes, and tables with their values and marks alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rich import box
-from rich.console import Group, RenderableType
+from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from cuvbench.core.leaderboard import Leaderboard, Study
-from cuvbench.reports.cells import legend, score_grid
-from cuvbench.reports.document import Cell, Grid
-from cuvbench.reports.sections.classifiers import PLOTTED
-from cuvbench.reports.sections.generators import leading_grid
-from cuvbench.reports.sections.outline import series_of
-from cuvbench.reports.sections.series import series_grid, shown_metrics
+from cuvbench.reports.document import Block, Cell, Finding, Grid, Notes
 
 _STYLES = {"good": "blue", "bad": "red", "open": "yellow"}
 
 
-def closing_tables(leaderboard: Leaderboard) -> RenderableType:
-    return Group(*(part for study in leaderboard.studies for part in _study(study)))
+def print_blocks(blocks: Iterable[Block], console: Console | None = None) -> None:
+    console = console or Console()
+    for part in (part for block in blocks for part in _draw(block)):
+        console.print(part, soft_wrap=isinstance(part, Text))
 
 
-def leading_grids(study: Study) -> Iterator[tuple[Grid, list[str]]]:
-    """The few tables that sum a study up, each with the lines that belong under it."""
-    if study.option:
-        for series in (series_of(study, "generators"), series_of(study, "classifiers")):
-            yield from ((series_grid(study.option, series, name), []) for name in shown_metrics(series)[:2])
-        return
-    generators, classifiers = study.boards[0].generators, study.boards[0].classifiers
-    metrics = [name for name in PLOTTED if name in classifiers.metrics]
-    grids = leading_grid(generators), score_grid("", "Classifiers", classifiers, metrics, main=True)
-    for standings, grid in zip((generators, classifiers), grids, strict=True):
-        if standings.entries:
-            yield grid, [legend(standings, grid.rows), *(line for entry in standings.entries for line in entry.remarks)]
+def _draw(block: Block) -> Iterator[RenderableType]:
+    match block:
+        case Grid():
+            yield from (Text(), _text(block.title, "bold"), _table(block))
+            yield from [_text(block.note, "dim")] * bool(block.note)
+        case Finding(sentences=[first, *rest]):
+            yield from (Text(), _text(first, f"bold {_STYLES.get(block.tone, '')}"), *map(_text, rest))
+        case Notes():
+            yield from map(_text, block.lines)
 
 
-def _study(study: Study) -> Iterator[RenderableType]:
-    for grid, lines in leading_grids(study):
-        yield _table(grid, study)
-        yield from (_text(line, "dim") for line in lines)
-    yield Text()
-    yield from (_text(sentence, "" if at else "bold") for at, sentence in enumerate(study.findings))
-    yield Text()
-
-
-def _table(grid: Grid, study: Study) -> Table:
-    """Means and marks alone, so that it fits 80 columns."""
-    title = Text("\n").append(_text(f"{grid.title}, on {study.title}", "bold"))
-    table = Table(
-        title=title, title_justify="left", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
-    )
-    table.add_column(grid.corner, overflow="fold", min_width=16)
+def _table(grid: Grid) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column(_text(grid.corner), overflow="fold", min_width=16)
     for column in grid.columns:
-        table.add_column(_text(f"{column.heading} {column.detail}".strip()), justify="right", overflow="fold")
+        heading = _text(f"{column.heading} {column.detail}".strip())
+        table.add_column(heading, justify="left" if column.text else "right", overflow="fold")
     for row in grid.rows + grid.footer:
         name = _text(row.title.text)
         if row.title.tone:

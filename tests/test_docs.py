@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from cuvbench.bench.choices import Choices
+from cuvbench.bench.components import Components
 from cuvbench.bench.spec import read_spec
 
 ROOT = Path(__file__).parents[1]
@@ -26,9 +26,9 @@ def test_a_python_example_runs(code, tmp_path, monkeypatch):
 def test_a_spec_names_only_what_exists(code, tmp_path):
     spec, _ = read_spec({"dataset": "faces", "classifiers": ["baseline"], **tomllib.loads(code)})
     (tmp_path / "photos").mkdir()
-    choices = Choices(spec, tmp_path)
-    assert choices.datasets(None).points
-    choices.check()
+    components = Components(spec, tmp_path)
+    assert components.datasets(None).points
+    components.check()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

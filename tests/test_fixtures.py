@@ -11,10 +11,10 @@ from PIL import Image
 from pytest import approx
 
 import cuvbench
-from cuvbench.bench.engine.store import Store
-from cuvbench.core.audit import Audit
+from cuvbench.core.results.audit import Audit
 from cuvbench.core.runtime import Runtime, running
 from cuvbench.core.training import Objective, train
+from cuvbench.engine.store import Store
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
 

@@ -10,6 +10,8 @@ from torch import Tensor
 
 from cuvbench.core.attributes import Intervention
 from cuvbench.core.causal import CausalModel
+from cuvbench.core.images.cache import hash_pixels
+from cuvbench.core.images.names import png_names
 from cuvbench.core.options import Options
 
 SPLITS = ("train", "validation", "test")
@@ -29,6 +31,8 @@ class Data:
     """What a reader of the results should know, such as people who are on both sides of a split."""
     digest: str | None = None
     """A hash of the images, where that is known without reading them again."""
+    cluster: str | None = None
+    """The column that names each image's person, so that intervals can allow for several images of one."""
 
 
 class Dataset(Options, ABC):
@@ -67,3 +71,17 @@ class Simulation(Dataset):
     def visible(self, table: pd.DataFrame) -> pd.DataFrame:
         """The attributes as the image shows them, which is what the probe learns to read."""
         return table
+
+
+def image_names(data: Data) -> list[str]:
+    """Each image's file name. One that has no file is named by its pixels too, as another seed draws another image."""
+    if "file_name" in data.table:
+        return list(data.table.file_name)
+    return [
+        f"{split}/{row:06d}-{hash_pixels(image) >> 32:08x}.png"
+        for row, (split, image) in enumerate(zip(data.table.split, data.images.numpy(), strict=True))
+    ]
+
+
+def export_names(data: Data) -> list[str]:
+    return png_names(image_names(data), data.table.split)

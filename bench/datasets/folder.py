@@ -55,7 +55,7 @@ class Folder(Dataset):
             people = next((table.text(name) for name in _PEOPLE if table.has(name)), None)
         named = table.frame.drop(columns=[table.resolve("file_name")] if table.has("file_name") else [])
         table = replace(table, frame=pd.concat([names.rename("file_name"), named], axis=1))
-        return gather(table, files, splits, self.size, self.attributes, people, notes)
+        return replace(gather(table, files, splits, self.size, self.attributes, people, notes), cluster=self.cluster)
 
     def split(self, table: Table, units: pd.Series) -> tuple[NDArray[np.object_], list[str]]:
         """Keep the splits that the table gives, and draw from its training rows those that it lacks."""

@@ -1,33 +1,30 @@
 """Counterfactual images of one split, for classifiers to train on or to be judged by."""
 
 import json
-from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from cuvbench.bench.engine.step import Folders, Step
-from cuvbench.bench.evaluation.oracle import Oracle
-from cuvbench.bench.steps.generator import DIGEST, FitGenerator
-from cuvbench.bench.steps.generator_score import ScoreGenerator
-from cuvbench.bench.task import Source, Task
+from cuvbench.bench.data import DataSource, LabelledData
+from cuvbench.bench.steps.generators import DIGEST, FitGenerator, ScoreGenerator
 from cuvbench.core.errors import TrainingError
-from cuvbench.core.interventions import extremes, opposites
 from cuvbench.core.runtime import current
 from cuvbench.core.samples import Samples
-from cuvbench.generators.base import Generator
-
-_PIXELS_AT_A_TIME = 2000 * 32 * 32
+from cuvbench.engine.step import Folders, Step
+from cuvbench.evaluation.counterfactuals import Drawing
+from cuvbench.evaluation.edit_quality import are_copies, why_mere_copies, why_too_poor
+from cuvbench.evaluation.interventions import plan_extremes, plan_other_groups
+from cuvbench.evaluation.probe import Probe
+from cuvbench.evaluation.tally import Integers
 
 
 @dataclass(frozen=True)
-class Twins:
+class CounterfactualImages:
     """Each of N images under K interventions."""
 
     images: Tensor
@@ -40,92 +37,97 @@ class Twins:
     """What each of the K interventions set."""
     generator: str | None
     """The digest of what drew them."""
+    withheld: dict[str, str]
+    """By attribute, why no classifier may be judged by its edits."""
 
 
-class Drawing(NamedTuple):
-    attributes: list[str]
-    generator: str | None
-    batches: Iterator[tuple[int, NDArray[np.int64], Samples]]
-    """Which intervention, which of the split's images, and their edits."""
+class CounterfactualWriter:
+    """Fills a step's folder, a batch of edits at a time."""
+
+    def __init__(self, out: Path, data: LabelledData, split: str, attributes: list[str]) -> None:
+        self._out, self._data, self._factual, self._attributes = out, data, data.examples(split), attributes
+        factual, shape = self._factual, (len(self._factual), len(attributes))
+        self._images = np.lib.format.open_memmap(
+            out / "images.npy", "w+", np.uint8, (*shape, *factual.images.shape[1:])
+        )
+        self._labels, self._groups = (
+            codes.numpy()[:, None].repeat(shape[1], 1) for codes in (factual.labels, factual.groups)
+        )
+        self._present, self._copies = np.zeros(shape, bool), np.zeros(shape, bool)
+
+    def add(self, rows: Integers, turns: Integers, edited: Samples) -> None:
+        data = self._data
+        self._images[rows, turns], self._present[rows, turns] = edited.images.numpy(), True
+        self._copies[rows, turns] = are_copies(edited.images, self._factual.images[torch.from_numpy(rows)])
+        for codes, selection in ((self._labels, data.label), (self._groups, data.sensitive)):
+            if selection.column in edited.attributes:
+                codes[rows, turns] = data.code(selection, edited.attributes)
+        current().progress("drawing", int(self._present.sum()), self._present.size)
+
+    def why_void(self) -> str | None:
+        present = self._present
+        return why_mere_copies(self._copies[present]) if present.any() else "the judge has no edit of these images"
+
+    def finish(self, generator: str | None, withheld: Mapping[str, str | None]) -> None:
+        for row, turn in np.argwhere(~self._present):
+            self._images[row, turn] = self._factual.images[row].numpy()
+        self._images.flush()
+        np.save(self._out / "codes.npy", np.stack([self._labels, self._groups, self._present]))
+        reasons = {name: why for name, why in withheld.items() if why}
+        about = {"attributes": self._attributes, "generator": generator, "withheld": reasons}
+        (self._out / "about.json").write_text(json.dumps(about))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Counterfactuals(Step):
-    source: Source
+    source: DataSource
     split: str
-
     cost = 3
 
-    @abstractmethod
-    def edits(self, task: Task, folders: Folders) -> Drawing:
-        """Plan the edits of the split."""
-
-    def run(self, out: Path, folders: Folders) -> None:
-        task = self.source.open()
-        factual = task.examples(self.split)
-        attributes, digest, batches = self.edits(task, folders)
-        shape = (len(factual), len(attributes))
-        images = np.lib.format.open_memmap(out / "images.npy", "w+", np.uint8, (*shape, *factual.images.shape[1:]))
-        codes = np.stack([factual.labels, factual.groups, np.zeros(len(factual), np.int64)])[..., None].repeat(
-            shape[1], 2
-        )
-        for index, rows, edited in batches:
-            images[rows, index] = edited.images.numpy()
-            for part, selection in enumerate((task.label, task.sensitive)):
-                if selection.column in edited.attributes:
-                    codes[part, rows, index] = task.code(selection, edited.attributes)
-            codes[2, rows, index] = 1
-            current().progress("drawing", int(codes[2].sum()), codes[2].size)
-        for row, index in np.argwhere(codes[2] == 0):
-            images[row, index] = factual.images[row].numpy()
-        images.flush()
-        np.save(out / "codes.npy", codes)
-        (out / "about.json").write_text(json.dumps({"attributes": attributes, "generator": digest}))
-
-    def open(self, folders: Folders) -> Twins:
+    def open(self, folders: Folders) -> CounterfactualImages:
         folder = folders(self)
         labels, groups, present = torch.from_numpy(np.load(folder / "codes.npy"))
         images = torch.from_numpy(np.load(folder / "images.npy", mmap_mode="c"))
-        return Twins(images, labels, groups, present.bool(), **json.loads((folder / "about.json").read_bytes()))
+        about = json.loads((folder / "about.json").read_bytes())
+        return CounterfactualImages(images, labels, groups, present.bool(), **about)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DrawCounterfactuals(Counterfactuals):
     generator: ScoreGenerator | FitGenerator
-    """Scored first, unless it cannot fail."""
+    """Scored first, unless it is the oracle, which cannot fail."""
     towards: Literal["opposites", "extremes"] = "opposites"
     """The sensitive attribute's other values, or for FairNet's drops the ends of each attribute beside the label."""
 
-    def edits(self, task: Task, folders: Folders) -> Drawing:
+    def run(self, out: Path, folders: Folders) -> None:
+        data, scored = self.source.open(), self.generator if isinstance(self.generator, ScoreGenerator) else None
+        label, sensitive = data.label.column, data.sensitive.column
         try:
-            fit = self.generator if isinstance(self.generator, FitGenerator) else self.generator.chosen(folders)
+            fit = self.generator.chosen(folders)
         except TrainingError:
             if self.split == "train":
                 raise
-            return Drawing([task.sensitive.column], None, iter(()))  # what needs no judge is still measured
-        generator, samples = fit.open(folders), task.samples(self.split)
-        interventions = list(self._interventions(task, generator, samples))
-        # A graph that was only searched for may take the bias of the data for an effect on the label.
-        hold = () if isinstance(generator, Oracle) or getattr(generator, "graph", None) else (task.label.column,)
-        size = max(16, _PIXELS_AT_A_TIME // samples.images[0, 0].numel())
-        batches = (
-            (index, rows, generator.intervene(samples[rows], {name: values[rows]}, hold))
-            for rows in np.split(np.arange(len(samples)), range(size, len(samples), size))
-            for index, (name, values) in enumerate(interventions)
-        )
-        digest = None if isinstance(generator, Oracle) else (folders(fit) / DIGEST).read_text()
-        return Drawing([name for name, _ in interventions], digest, batches)
-
-    def _interventions(
-        self, task: Task, generator: Generator, samples: Samples
-    ) -> Iterator[tuple[str, NDArray[np.float64]]]:
-        model, label = generator.causal_model, task.label.column
-        for name, attribute in task.schema.items():
-            if self.towards == "opposites" and name == task.sensitive.column:
-                yield from (
-                    (name, values) for values in opposites(samples.attributes[name], attribute, task.sensitive.cuts)
+            # What needs no judge is still measured.
+            CounterfactualWriter(out, data, self.split, [sensitive]).finish(None, {sensitive: "the judge failed"})
+            return
+        generator, samples = fit.open(folders), data.samples(self.split)
+        if self.towards == "opposites":
+            values, attribute = samples.attributes[sensitive], data.schema[sensitive]
+            plans = [plan_other_groups(sensitive, values, attribute, data.sensitive.cuts)]
+        else:
+            plans = list(plan_extremes(data.schema, samples.attributes, len(samples), label, generator.causal_model))
+        attributes = [plan.attribute for plan in plans for _ in np.unique(plan.turns)]
+        probe = Probe.load(folders(scored.probe)) if scored and self.split != "train" else None
+        writer, withheld = CounterfactualWriter(out, data, self.split, attributes), {}
+        for plan in plans:
+            drawing = Drawing(generator, plan, label, probe)
+            for part, edited in drawing.batches(samples):
+                writer.add(plan.rows[part], attributes.index(plan.attribute) + plan.turns[part], edited)
+            if probe:
+                groups = data.groups.take(data.rows[self.split][plan.rows]).masks()
+                withheld[plan.attribute] = why_too_poor(
+                    drawing.readings, label, groups if self.towards == "opposites" else {}
                 )
-            elif self.towards == "extremes" and name != label and not (model and label in model.descendants([name])):
-                yield from (
-                    (name, np.full(len(samples), value)) for value in extremes(samples.attributes[name], attribute)
-                )
+        if self.towards == "opposites":
+            withheld[sensitive] = withheld.get(sensitive) or writer.why_void()
+        writer.finish((folders(fit) / DIGEST).read_text() if scored else None, withheld)

@@ -2,10 +2,11 @@
 
 from torch import nn
 
-from cuvbench.classifiers.backbones.base import Backbone, Shape
+from cuvbench.classifiers.backbones.base import Backbone
 from cuvbench.classifiers.backbones.published import TIMM, TimmBackbone, TorchvisionBackbone
 from cuvbench.classifiers.backbones.small import SmallCnn, small_cnn
 from cuvbench.core.errors import InputError, unknown
+from cuvbench.core.samples import Shape
 
 __all__ = ["SMALL_CNNS", "Backbone", "Shape", "build_backbone", "check_backbone", "small_cnn"]
 

@@ -4,8 +4,7 @@ from abc import ABC, abstractmethod
 
 from torch import Tensor, nn
 
-Shape = tuple[int, int, int]
-"""Channels, height and width."""
+from cuvbench.core.samples import Shape
 
 
 class Backbone(nn.Module, ABC):

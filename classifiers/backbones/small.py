@@ -2,7 +2,8 @@
 
 from torch import Tensor, nn
 
-from cuvbench.classifiers.backbones.base import Backbone, Shape
+from cuvbench.classifiers.backbones.base import Backbone
+from cuvbench.core.samples import Shape
 
 
 class SmallCnn(Backbone):

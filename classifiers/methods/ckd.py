@@ -9,8 +9,8 @@ from cuvbench.classifiers.examples import Batch, Examples
 from cuvbench.classifiers.method import Method
 from cuvbench.classifiers.methods.baseline import Baseline
 from cuvbench.classifiers.network import Classifier
+from cuvbench.classifiers.options import TrainingOptions
 from cuvbench.classifiers.predictor import Predictor
-from cuvbench.classifiers.terms import Terms
 
 
 class CounterfactualDistillation(Method):
@@ -27,7 +27,7 @@ class CounterfactualDistillation(Method):
     """The weight of logit pairing, which the paper adds to the distillation."""
     _teacher: Classifier
 
-    def fit(self, train: Examples, validation: Examples, terms: Terms) -> Predictor:
+    def fit(self, train: Examples, validation: Examples, terms: TrainingOptions) -> Predictor:
         self._teacher = Baseline(balanced=self.balanced).fit(train, validation, terms).network
         return super().fit(train, validation, terms)
 

@@ -7,9 +7,9 @@ from torch import Tensor
 
 from cuvbench.classifiers.examples import Examples
 from cuvbench.classifiers.method import Method
+from cuvbench.classifiers.options import TrainingOptions
 from cuvbench.classifiers.predictor import Predictor
 from cuvbench.classifiers.selection import held_out_score
-from cuvbench.classifiers.terms import Terms
 from cuvbench.core.samples import balancing_weights
 
 
@@ -23,7 +23,7 @@ class FeatureReweighting(Method):
     regularisation: PositiveFloat = 10.0
     """The weight of the squared norm of the last layer, on standardised features."""
 
-    def fit(self, train: Examples, validation: Examples, terms: Terms) -> Predictor:
+    def fit(self, train: Examples, validation: Examples, terms: TrainingOptions) -> Predictor:
         validation.require_cells(2, split="validation")
         baseline = super().fit(train, validation, terms)
         features = baseline.features(validation.images).double()

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from cuvbench.classifiers.examples import Examples
 from cuvbench.classifiers.method import Method
+from cuvbench.classifiers.options import TrainingOptions
 from cuvbench.classifiers.predictor import GroupThresholds, Predictor
 from cuvbench.classifiers.selection import held_out_score
-from cuvbench.classifiers.terms import Terms
 from cuvbench.core.errors import NotApplicableError
 from cuvbench.core.runtime import current
 
@@ -26,7 +26,7 @@ class Thresholding(Method):
 
     constraint: Literal["equalized_odds", "true_positive_rate_parity", "demographic_parity"] = "equalized_odds"
 
-    def fit(self, train: Examples, validation: Examples, terms: Terms) -> Predictor:
+    def fit(self, train: Examples, validation: Examples, terms: TrainingOptions) -> Predictor:
         if train.class_count != 2:
             raise NotApplicableError(f"A threshold parts two classes, and this label has {train.class_count}.")
         validation.require_cells(2, split="validation")

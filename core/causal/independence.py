@@ -70,7 +70,7 @@ def dependence(a: Array, b: Array, shares: Array) -> float:
 
 
 @dataclass(frozen=True)
-class Fit:
+class GraphFit:
     weights: dict[Pair, float]
     """In the attributes' own units."""
     misfit: float
@@ -105,7 +105,7 @@ class LinearFitter:
     def signatures(self, unmixing: Array) -> list[Signature]:
         return [self._signature(tuple(row)) for row in unmixing.round(9).tolist()]
 
-    def fit(self, graph: Graph) -> Fit:
+    def fit(self, graph: Graph) -> GraphFit:
         """Estimate the weights, and sharpen them by a Gauss–Newton step on all the correlations."""
         size, edges = len(self.names), sorted(graph.edges)
         causes, effects = ([self.names.index(edge[end]) for edge in edges] for end in (0, 1))
@@ -134,7 +134,7 @@ class LinearFitter:
             misfit += self._confounded_misfit(correlations[pair], np.outer(slopes[first[pair]], slopes[second[pair]]))
         # The step trusts the whole graph, so it is not taken where the data contradict that.
         weights = (step * adequate - unmixing[effects, causes]) * self.scales[effects] / self.scales[causes]
-        return Fit(dict(zip(edges, weights.tolist(), strict=True)), misfit, adequate)
+        return GraphFit(dict(zip(edges, weights.tolist(), strict=True)), misfit, adequate)
 
     def _confounded_misfit(self, correlations: Array, pattern: Array) -> float:
         """A weak confounder gives correlations in proportion to `pattern`. A strong one may give any.

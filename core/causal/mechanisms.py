@@ -12,7 +12,7 @@ from cuvbench.core.attributes import Values
 Array = NDArray[np.float64]
 
 
-class Curve(BaseModel):
+class PiecewiseLinear(BaseModel):
     """Straight lines between points, continued past the outer ones. For categories, the knots are their codes."""
 
     knots: list[float]
@@ -32,7 +32,7 @@ def hats(x: Array, knots: list[float]) -> Array:
     return unit[left] * (1 - share) + unit[left + 1] * share
 
 
-def total(curves: Mapping[str, Curve], causes: Values) -> Array:
+def total(curves: Mapping[str, PiecewiseLinear], causes: Values) -> Array:
     return np.sum([curve(causes[name]) for name, curve in curves.items()], axis=0)
 
 
@@ -48,8 +48,8 @@ class LocationScale(BaseModel):
     """value = location(causes) + scale(causes) × noise, passed through a sigmoid between `bounds` if there are any."""
 
     kind: Literal["location-scale"] = "location-scale"
-    location: dict[str, Curve]
-    log_scale: dict[str, Curve] = {}
+    location: dict[str, PiecewiseLinear]
+    log_scale: dict[str, PiecewiseLinear] = {}
     bounds: tuple[float, float] | None = None
 
     def noise(self, value: Array, causes: Values) -> Array:
@@ -79,7 +79,7 @@ class Choice(BaseModel):
     """A category is drawn with the softmax of its logit, which is a sum of curves of the causes."""
 
     kind: Literal["choice"] = "choice"
-    logits: list[dict[str, Curve]]
+    logits: list[dict[str, PiecewiseLinear]]
 
     def probabilities(self, causes: Values) -> Array:
         logits = np.stack([total(curves, causes) for curves in self.logits], axis=1)

@@ -9,7 +9,7 @@ from scipy.special import chdtrc, log_softmax
 
 from cuvbench.core.attributes import Schema, Values
 from cuvbench.core.causal.independence import FUNCTIONS, LEVEL, dependence, effective_rows, moments
-from cuvbench.core.causal.mechanisms import Array, Choice, Curve, LocationScale, hats, stretch
+from cuvbench.core.causal.mechanisms import Array, Choice, LocationScale, PiecewiseLinear, hats, stretch
 
 _ROWS_PER_SEGMENT = 100
 _SEGMENTS = 8
@@ -27,10 +27,10 @@ class _Basis:
         }
         self.design = np.hstack([hats(causes[name], knots) for name, knots in self.knots.items()])
 
-    def curves(self, coefficients: Array) -> dict[str, Curve]:
+    def curves(self, coefficients: Array) -> dict[str, PiecewiseLinear]:
         parts = np.split(coefficients, np.cumsum([len(knots) for knots in self.knots.values()])[:-1])
         return {
-            name: Curve(knots=knots, values=part.tolist())
+            name: PiecewiseLinear(knots=knots, values=part.tolist())
             for (name, knots), part in zip(self.knots.items(), parts, strict=True)
         }
 

@@ -2,7 +2,7 @@
 
 from cuvbench.core.images.decoding import Box
 from cuvbench.core.images.files import ImageFiles, Size
-from cuvbench.core.images.pixels import conform, crop, paste, resize, to_picture, with_channels, write_png, write_strip
+from cuvbench.core.images.pixels import conform, crop, paste, resize, to_picture, with_channels, write_png
 
 __all__ = [
     "Box",
@@ -15,5 +15,4 @@ __all__ = [
     "to_picture",
     "with_channels",
     "write_png",
-    "write_strip",
 ]

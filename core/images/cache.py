@@ -23,7 +23,7 @@ from cuvbench.core.folders import replacing
 FORMAT = 1
 MAX_BYTES = 64 * 2**30
 
-Source = Callable[[], tuple[tuple[int, ...], Iterable[NDArray[np.uint8]]]]
+Decoder = Callable[[], tuple[tuple[int, ...], Iterable[NDArray[np.uint8]]]]
 """Returns the shape N×C×H×W and the images, and is called only when they are not in the cache."""
 
 
@@ -44,7 +44,7 @@ def hash_pixels(image: NDArray[np.uint8]) -> int:
     return int.from_bytes(sha256(image.tobytes()).digest()[:8])
 
 
-def cached(request: str, state: str, source: Source) -> Decoded:
+def cached(request: str, state: str, source: Decoder) -> Decoded:
     """The images that `request` names. An entry made from another `state` of their files is replaced."""
     folder = Path(os.environ.get("CUVBENCH_CACHE") or user_cache_path("cuvbench")).expanduser() / f"images-v{FORMAT}"
     name, version = (sha256(os.fsencode(text)).hexdigest()[:24] for text in (request, state))

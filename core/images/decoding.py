@@ -14,7 +14,7 @@ from cuvbench.core.errors import InputError
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom, in pixels of the upright image."""
 
-Shape = tuple[int, int]
+Sides = tuple[int, int]
 """Height and width."""
 
 MAX_PIXELS = 120_000_000
@@ -24,7 +24,7 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVI
 _OVERSAMPLING = 2  # a JPEG decoded this much larger than it is needed still resizes without aliasing
 
 
-def read_shape(path: Path, box: Box | None = None) -> Shape:
+def read_shape(path: Path, box: Box | None = None) -> Sides:
     """The shape of the image, or of its box, from the file's header alone."""
     with _open(path) as image:
         shape = _upright_shape(image)
@@ -42,7 +42,7 @@ def has_colour(path: Path) -> bool:
 
 
 def decode(
-    path: Path, box: Box | None = None, shape: Shape | None = None, channels: int | None = None
+    path: Path, box: Box | None = None, shape: Sides | None = None, channels: int | None = None
 ) -> NDArray[np.uint8]:
     """Read an image as C×H×W, cut to `box` and resized to `shape` where those are given."""
     with _open(path) as file:
@@ -61,7 +61,7 @@ def decode(
         return np.atleast_3d(np.array(image)).transpose(2, 0, 1)
 
 
-def clip(box: Box | None, shape: Shape) -> Box:
+def clip(box: Box | None, shape: Sides) -> Box:
     """The part of a box that lies inside an image. Face detectors often reach past the edge."""
     height, width = shape
     left, top, right, bottom = box or (0, 0, width, height)
@@ -86,13 +86,13 @@ def _open(path: Path) -> Iterator[Image.Image]:
         yield image
 
 
-def _upright_shape(image: Image.Image) -> Shape:
+def _upright_shape(image: Image.Image) -> Sides:
     # The base class's method, since a PNG's own decodes the whole file. Pillow turns a TIFF's size by itself.
     sideways = image.format != "TIFF" and Image.Image.getexif(image).get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
     return (image.width, image.height) if sideways else (image.height, image.width)
 
 
-def _draft(image: Image.Image, box: Box | None, shape: Shape) -> float:
+def _draft(image: Image.Image, box: Box | None, shape: Sides) -> float:
     """Have a JPEG decoded at a fraction of its size, where `shape` needs no more. Return that fraction."""
     left, top, right, bottom = clip(box, _upright_shape(image))
     spare = min((bottom - top) // shape[0], (right - left) // shape[1]) // _OVERSAMPLING

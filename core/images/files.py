@@ -17,7 +17,7 @@ from torch import Tensor
 from cuvbench.core.errors import InputError, listing
 from cuvbench.core.images import cache
 from cuvbench.core.images.columns import read_boxes, read_paths
-from cuvbench.core.images.decoding import Box, Shape, decode, has_colour, read_shape
+from cuvbench.core.images.decoding import Box, Sides, decode, has_colour, read_shape
 from cuvbench.core.runtime import current
 from cuvbench.core.tables import Table
 
@@ -91,7 +91,7 @@ class ImageFiles:
         request = repr((list(map(str, self.paths)), self.boxes, size, channels))
         return cache.cached(request, repr(list(self._each(_state, at_a_time=4096, threads=1))), source)
 
-    def _decode(self, shape: Shape | None, channels: int | None) -> Iterator[NDArray[np.uint8]]:
+    def _decode(self, shape: Sides | None, channels: int | None) -> Iterator[NDArray[np.uint8]]:
         at_a_time = max(1, _TASK_PIXELS // int(self.shapes.prod(axis=1).max(initial=64 * 64)))
         for done, image in enumerate(self._each(partial(decode, shape=shape, channels=channels), at_a_time), 1):
             if shape and (done % 500 == 0 or done == len(self)):
@@ -137,7 +137,7 @@ def _state(path: Path, _: Box | None) -> int:
     return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
 
-def _common_shape(shapes: NDArray[np.int64], size: Size) -> Shape:
+def _common_shape(shapes: NDArray[np.int64], size: Size) -> Sides:
     if size is None and shapes.max() <= DEFAULT_SIDE and (shapes == shapes[0]).all():
         return int(shapes[0, 0]), int(shapes[0, 1])
     if size is None or isinstance(size, int):

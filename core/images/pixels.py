@@ -70,8 +70,3 @@ def to_picture(image: Tensor) -> Image.Image:
 
 def write_png(image: Tensor, path: Path) -> None:
     to_picture(image).save(path, format="PNG", compress_level=3)
-
-
-def write_strip(images: Tensor, path: Path) -> None:
-    """Write N×C×H×W images side by side, with no gaps, as one PNG."""
-    write_png(torch.cat(images.unbind(), dim=-1), path)

@@ -77,6 +77,11 @@ class Table:
             )
         return numbers
 
+    def clusters(self, name: str) -> NDArray[np.int64]:
+        """A number for each different value of a column that names people. An empty cell is a person of its own."""
+        codes, known = pd.factorize(self.text(name))
+        return np.where(codes < 0, len(known) + np.cumsum(codes < 0) - 1, codes).astype(np.int64)
+
     def file_column(self, name: str | None = None) -> str | None:
         """The column of the images' paths: the one named, or the first with a usual name."""
         return self.resolve(name) if name else next((self.resolve(n) for n in FILE_COLUMNS if self.has(n)), None)

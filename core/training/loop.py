@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from cuvbench.core.errors import TrainingError
 from cuvbench.core.runtime import current
 from cuvbench.core.training.checkpoints import Checkpoint
-from cuvbench.core.training.descent import Descent, Objective, half_precision
+from cuvbench.core.training.optimizer import Objective, Optimizer, half_precision
 
 _PROGRESS_EVERY = 20
 _WARM_UP = 0.03
@@ -44,7 +44,9 @@ def train(
     """
     runtime = current()
     half = half_precision(runtime.device) if mixed_precision else None
-    state = _Stage(stage, [Descent(objective, runtime.device, half, compile) for objective in objectives], draw, score)
+    state = _Stage(
+        stage, [Optimizer(objective, runtime.device, half, compile) for objective in objectives], draw, score
+    )
     checked = {math.ceil(updates * (1 - (1 - unchecked) * left / checks)) for left in range(checks)}
     if not updates:
         return state.finish()
@@ -81,18 +83,22 @@ class _Stage:
     """All that changes while a stage trains."""
 
     def __init__(
-        self, name: str, descents: list[Descent], draw: Callable[[], Sequence[Any]], score: Callable[[], float] | None
+        self,
+        name: str,
+        optimizers: list[Optimizer],
+        draw: Callable[[], Sequence[Any]],
+        score: Callable[[], float] | None,
     ) -> None:
-        self.name, self.descents, self.draw, self.score = name, descents, draw, score
-        self.networks = nn.ModuleList(descent.objective.network for descent in descents).train()
+        self.name, self.optimizers, self.draw, self.score = name, optimizers, draw, score
+        self.networks = nn.ModuleList(optimizer.objective.network for optimizer in optimizers).train()
         self.best_state = deepcopy(self.networks.state_dict()) if score else {}
         self.total = torch.zeros((), device=current().device)  # of all losses: one NaN stays in it until it is read
         self.position = _Position()
 
     def update(self, rate: float) -> None:
         batch = self.draw()
-        for descent in self.descents:
-            self.total += descent.update(batch, rate)
+        for optimizer in self.optimizers:
+            self.total += optimizer.update(batch, rate)
         self.position.update += 1
 
     def check(self) -> None:
@@ -130,18 +136,20 @@ class _Stage:
         return warm * (updates - len(times)) + (time.perf_counter() - start) * (checks - 1)
 
     def save(self, checkpoint: Checkpoint) -> None:
-        scalers = [descent.scaler and descent.scaler.state_dict() for descent in self.descents]
+        scalers = [optimizer.scaler.state_dict() for optimizer in self.optimizers]
         checkpoint.save(self._tensors(), {"position": asdict(self.position), "scalers": scalers})
 
     def resume(self, checkpoint: Checkpoint) -> None:
         if values := checkpoint.restore(self._tensors()):
             self.position = _Position(**values["position"])
-            for descent, scaler in zip(self.descents, values["scalers"], strict=True):
-                if descent.scaler and scaler:
-                    descent.scaler.load_state_dict(scaler)
+            for optimizer, scaler in zip(self.optimizers, values["scalers"], strict=True):
+                if scaler:
+                    optimizer.scaler.load_state_dict(scaler)
 
     def _tensors(self) -> dict[str, Tensor]:
-        moments = (moment for descent in self.descents for own in descent.moments for moment in own)
+        moments = (
+            moment for optimizer in self.optimizers for own in optimizer.adamw.state.values() for moment in own.values()
+        )
         return {
             "total": self.total,
             **self.networks.state_dict(prefix="now/"),

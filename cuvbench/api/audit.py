@@ -6,37 +6,36 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
-from cuvbench.bench.audit import output
-from cuvbench.bench.audit.assemble import assemble
-from cuvbench.bench.audit.cases import choose_cases
-from cuvbench.bench.audit.changed import ChangedSet
-from cuvbench.bench.audit.evidence import Evidence
-from cuvbench.bench.audit.gate import Gate, Limits
-from cuvbench.bench.audit.join import Join
-from cuvbench.bench.audit.subjects import read_predictions, read_subjects
-from cuvbench.core.audit import Audit
+from cuvbench.auditing import output
+from cuvbench.auditing.changed import ChangedSet
+from cuvbench.auditing.evidence import Evidence, read_predictions, read_subjects
+from cuvbench.auditing.gate import Gate, Limits
+from cuvbench.auditing.join import Join
+from cuvbench.auditing.result import assemble
+from cuvbench.auditing.rows import read_rows
 from cuvbench.core.errors import InputError
 from cuvbench.core.folders import replacing
+from cuvbench.core.results.audit import Audit
 from cuvbench.core.tables import read_table
 from cuvbench.reports.audit.page import write_audit_page
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-Source: TypeAlias = str | Path | pd.DataFrame
+TableSource: TypeAlias = str | Path | pd.DataFrame
 Texts = str | Sequence[str] | None
-Model = str | Path | Callable[..., Any]
+GivenModel = str | Path | Callable[..., Any]
 
 
 def audit(
-    data: Source,
+    data: TableSource,
     *,
     label: str,
     sensitive: str | Sequence[str],
     prediction: Texts = None,
     score: Texts = None,
-    join: Source | None = None,
-    model: Model | Sequence[Model] | Mapping[str, Model] | None = None,
+    join: TableSource | None = None,
+    model: GivenModel | Sequence[GivenModel] | Mapping[str, GivenModel] | None = None,
     split: str | None = None,
     where: Texts = None,
     cluster: str | None = None,
@@ -46,8 +45,8 @@ def audit(
     inconclusive: str = "fail",
     generator: str | Path | None = None,
     attribute: Texts | Mapping[str, str] = None,
-    counterfactuals: Source | None = None,
-    changed: Source | None = None,
+    counterfactuals: TableSource | None = None,
+    changed: TableSource | None = None,
     images: "Tensor | None" = None,
     image_column: str | None = None,
     image_root: str | Path | None = None,
@@ -73,7 +72,7 @@ def audit(
         _check_editing(generator is not None, bool(attribute), bool(box_columns), crop)
         whole = read_table(data)
         joined = None if join is None else Join.of(whole, read_table(join), image_column)
-        cases = choose_cases(
+        audited = read_rows(
             whole,
             label=label,
             sensitive=_texts(sensitive),
@@ -85,13 +84,13 @@ def audit(
             image_column=image_column,
         )
         for limit in gate.limits:
-            limit.groupings(cases.groupings)  # a mistyped column is refused before any model runs
-        second = None if changed is None else ChangedSet.of(read_table(changed), cases)
+            limit.groupings(audited.groupings)  # a mistyped column is refused before any model runs
+        second = None if changed is None else ChangedSet.of(read_table(changed), audited)
         if models:
-            from cuvbench.bench.audit.images import Location, gather_evidence
+            from cuvbench.auditing.inference import Location, gather_evidence
 
             evidence = gather_evidence(
-                cases,
+                audited,
                 Location(image_column, image_root, box_columns, crop, images),
                 models,
                 model_options,
@@ -103,15 +102,16 @@ def audit(
                 seed=seed,
             )
         else:
-            evidence = Evidence(read_subjects(cases, predictions, _texts(score), joined))
+            evidence = Evidence(read_subjects(audited, predictions, _texts(score), joined))
             if second:
-                codes = {text: read_predictions(text, second.table, cases.label)[0].codes for text in predictions}
-                evidence.changes = second.changes(codes)
-        result = assemble(whole, cases, evidence, gate, seed)
+                for subject in evidence.subjects:
+                    subject.changes = second.changes(read_predictions(subject.name, second.table, audited.label)[0])
+
+        result = assemble(whole, audited, evidence, gate, seed)
         if folder:
             output.claim(folder)
             if models:
-                output.write_predictions(cases, evidence.subjects, image_column, folder)
+                output.write_predictions(audited, evidence.subjects, image_column, folder)
             write_audit_page(result, folder / output.PAGE)
             with replacing(folder / output.RESULT) as draft:
                 draft.write_text(result.model_dump_json(indent=2), encoding="utf-8")
@@ -122,7 +122,9 @@ def _texts(given: Texts) -> list[str]:
     return [given] if isinstance(given, str) else list(given or ())
 
 
-def _models(given: Model | Sequence[Model] | Mapping[str, Model] | None) -> list[tuple[str | None, Model]]:
+def _models(
+    given: GivenModel | Sequence[GivenModel] | Mapping[str, GivenModel] | None,
+) -> list[tuple[str | None, GivenModel]]:
     """Each model with the name that the user gave it, if any. A module may be a sequence too, so it is tested first."""
     if given is None or isinstance(given, str | Path) or callable(given):
         return [] if given is None else [(None, given)]

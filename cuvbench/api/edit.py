@@ -7,16 +7,16 @@ from pathlib import Path
 import pandas as pd
 from torch import Tensor
 
-from cuvbench.bench.datasets.naming import png_names
-from cuvbench.bench.editing import edit_stream, read_intervention, settable, spelled_as
 from cuvbench.core.columns import read_attributes, spell_attributes
 from cuvbench.core.errors import InputError
 from cuvbench.core.folders import check_out, rebuilding
 from cuvbench.core.images import ImageFiles, crop, paste, write_png
 from cuvbench.core.images.columns import read_names
+from cuvbench.core.images.names import png_names
 from cuvbench.core.progress import progress_bars
 from cuvbench.core.runtime import Runtime, choose_device, running
 from cuvbench.core.tables import read_table, write_table
+from cuvbench.generators.editing import edit_stream, read_intervention, settable, spelled_as
 from cuvbench.generators.stored import load_generator
 
 

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from cuvbench.bench.datasets import DATASETS
-from cuvbench.bench.datasets.base import Dataset, Simulation
-from cuvbench.bench.datasets.naming import export_names
+from cuvbench.bench.datasets.base import Dataset, Simulation, export_names
 from cuvbench.core.errors import InputError
 from cuvbench.core.folders import check_out, rebuilding
 from cuvbench.core.images import write_png

@@ -8,20 +8,20 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
+from cuvbench.bench.data import SplitData
 from cuvbench.bench.datasets.base import Data
 from cuvbench.bench.datasets.folder import Folder
-from cuvbench.bench.evaluation.probe import ProbeOptions
-from cuvbench.bench.fitting import fit_and_certify
-from cuvbench.bench.task import Observations
+from cuvbench.bench.fitting import fit_and_score
 from cuvbench.core.causal import parse_graph
 from cuvbench.core.columns import read_attributes
 from cuvbench.core.errors import InputError, TrainingError
 from cuvbench.core.folders import check_out, rebuilding
 from cuvbench.core.progress import progress_bars
-from cuvbench.core.results import GENERATOR_FORMAT, GeneratorCard
+from cuvbench.core.results.run import GENERATOR_FORMAT, GeneratorCard
 from cuvbench.core.runtime import Runtime, choose_device, running
 from cuvbench.core.selection import Selection
 from cuvbench.core.tables import read_table
+from cuvbench.evaluation.probe import ProbeOptions
 from cuvbench.generators import GENERATORS
 from cuvbench.generators.stored import CARD, save_card
 from cuvbench.reports.generator import write_generator_page
@@ -87,11 +87,11 @@ def fit(
             loaded = Data(
                 images, table.frame.drop(columns=table.split_column() or []).assign(split=splits), notes=notes
             )
-        observations = Observations(loaded, names)
+        observations = SplitData(loaded, names)
         cells = [selection.groups(observations.table) for selection in selections]
         usable = (out / CARD).is_file()
         with rebuilding(out, "generator", GENERATOR_FORMAT) as draft:
-            card = fit_and_certify(generator, method, observations, cells, probing, draft)
+            card = fit_and_score(generator, method, observations, cells, probing, draft)
             if card.failure and usable and not GeneratorCard.model_validate_json((out / CARD).read_bytes()).failure:
                 raise TrainingError(f"The generator failed. {card.failure} The earlier one in {out} is kept.")
             save_card(card, draft)

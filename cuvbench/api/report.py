@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from cuvbench.bench.runs import RESULTS, load_run, load_source, locate_pictures, write_results
-from cuvbench.bench.statistics.leaderboard import build_leaderboard
+from cuvbench.bench.ranking.leaderboard import build_leaderboard
+from cuvbench.bench.stored import RESULTS, load_run, load_source, locate_pictures, write_results
 from cuvbench.core.errors import InputError
 from cuvbench.core.folders import claim_out
-from cuvbench.core.leaderboard import Leaderboard
-from cuvbench.reports.files import write_report
+from cuvbench.core.results.leaderboard import Leaderboard
+from cuvbench.reports.leaderboard.files import write_report
 
 
 def report(runs: str | Path | Iterable[str | Path], *, out: str | Path) -> Leaderboard:

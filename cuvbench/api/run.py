@@ -17,19 +17,19 @@ from filelock import FileLock
 
 from cuvbench.api.report import write_reports
 from cuvbench.bench.calibration import Calibration
-from cuvbench.bench.collection import PICTURES, collect, environment, model_folders
 from cuvbench.bench.datasets.folder import Folder
-from cuvbench.bench.engine import Execution, Slurm, execute
+from cuvbench.bench.outcomes import PICTURES, collect, environment, model_folders
 from cuvbench.bench.plan import Plan, plan_run
-from cuvbench.bench.runs import ENVIRONMENT, RESULTS, SPEC, save_run
 from cuvbench.bench.spec import Spec, read_spec
+from cuvbench.bench.stored import ENVIRONMENT, RESULTS, SPEC, save_run
 from cuvbench.core.errors import InputError, unknown
 from cuvbench.core.folders import check_out, claim_out, replacing
-from cuvbench.core.leaderboard import Leaderboard
-from cuvbench.core.results import RUN_FORMAT, RunRecord
+from cuvbench.core.results.leaderboard import Leaderboard
+from cuvbench.core.results.run import RUN_FORMAT, RunRecord
 from cuvbench.core.runtime import choose_device
 from cuvbench.core.tables import write_table
-from cuvbench.reports.sections.quoted import QUOTED
+from cuvbench.engine import Execution, Slurm, execute
+from cuvbench.reports.leaderboard.quoted import QUOTED
 
 
 @dataclass(frozen=True)

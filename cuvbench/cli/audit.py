@@ -63,8 +63,10 @@ def command(
 ) -> None:
     """Say whether a model treats groups differently, and exit with 1 unless every limit is met."""
     given = {name: value for name, value in locals().items() if value is not None and value is not False}
-    from cuvbench.reports.audit.terminal import print_audit
+    from cuvbench.reports.audit.summary import digest
+    from cuvbench.reports.terminal import print_blocks
 
     result = cuvbench.audit(**given)
-    print_audit(result, out / "audit.html")
+    print_blocks(digest(result))
+    print(f"Report: {out / 'audit.html'}")
     raise Exit(0 if result.passed else 1)

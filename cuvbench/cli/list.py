@@ -7,7 +7,7 @@ def command() -> None:
     from rich.table import Table
     from rich.text import Text
 
-    from cuvbench.bench.choices import catalogue
+    from cuvbench.bench.components import catalogue
 
     for heading, entries in catalogue().items():
         table = Table(heading, "", box=None, padding=(0, 2), header_style="bold")

@@ -11,10 +11,9 @@ def command(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the leaderboard is written.")],
 ) -> None:
     """Merge runs into one leaderboard, with figures and tables for a paper."""
-    from rich.console import Console
-
     from cuvbench.api.report import report
-    from cuvbench.reports.terminal import closing_tables
+    from cuvbench.reports.leaderboard.outline import closing
+    from cuvbench.reports.terminal import print_blocks
 
-    Console().print(closing_tables(report(runs, out=out)))
+    print_blocks(closing(report(runs, out=out)))
     print(f"Report: {out / 'report.html'}")

@@ -19,14 +19,13 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Try each step briefly and estimate the time.")] = False,
 ) -> None:
     """Train and compare generators and classifiers over seeds, and write a report."""
-    from rich.console import Console
-
     from cuvbench.api.run import run
-    from cuvbench.reports.terminal import closing_tables
+    from cuvbench.reports.leaderboard.outline import closing
+    from cuvbench.reports.terminal import print_blocks
 
     result = run(spec, out=out, data=data, seeds=seeds, device=device, jobs=jobs, slurm=slurm, dry_run=dry_run)
     if result.leaderboard:
-        Console().print(closing_tables(result.leaderboard))
+        print_blocks(closing(result.leaderboard))
     for failure in result.failures:
         typer.echo(f"Failed: {failure}", err=True)
     if result.estimate is None:

@@ -1,1 +1,1 @@
-"""An audit as a page, and in the terminal."""
+"""What an audit's page and terminal output say, as blocks of `reports.document`."""

@@ -1,13 +1,16 @@
-"""A metric along an option of the data set."""
+"""Lines with their intervals: a metric along a data set's option, and an audit's curves."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import cycle
 from math import nan
 
-import seaborn as sns
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
-from cuvbench.core.leaderboard import Standings
+from cuvbench.core.metric_registry import describe
+from cuvbench.core.results.audit import Curve
+from cuvbench.core.results.leaderboard import Standings
 from cuvbench.reports.figures.scales import plotted, plotted_title, scale_axis
 from cuvbench.reports.figures.style import INK, MARKERS, MUTED, PALETTE, canvas, shorten
 
@@ -32,12 +35,11 @@ def curve_plot(option: str, series: Sequence[tuple[object, Standings]], metric: 
         x, y = zip(
             *((place, value) for place, summary in found.items() for value in summary.values.values()), strict=True
         )
-        sns.scatterplot(x=x, y=y, color=colour, s=7, alpha=0.5, linewidth=0, ax=axes)
+        axes.scatter(x, y, color=colour, s=7, alpha=0.5, linewidth=0)
         means = [found[place].mean if place in found else nan for place in places]
-        (lines[method],) = axes.plot(places, means, color=colour, marker=marker, markersize=4, linewidth=1.3)
         bands = [(found[place].interval if place in found else None) or (nan, nan) for place in places]
         lows, highs = zip(*bands, strict=True)
-        axes.fill_between(places, lows, highs, color=colour, alpha=0.08, linewidth=0)
+        lines[method] = _line(axes, (places, means, lows, highs), colour, marker)
         seen += y
     floors = [s[s.reference].metrics.get(f"noise_floor/{metric}") if s.reference else None for _, s in series]
     if any(floors):
@@ -51,3 +53,26 @@ def curve_plot(option: str, series: Sequence[tuple[object, Standings]], metric: 
     axes.set_xticks(places, [shorten(str(value), 12) for value, _ in series])
     axes.set(xlabel=option, title=plotted_title(metric))
     return figure
+
+
+def audit_plot(curve: Curve, title: str, across: str, up: str) -> Figure:
+    figure, axes = canvas(3.0)
+    if curve.kind == "calibration":
+        axes.plot([0, 1], [0, 1], color=MUTED, linewidth=0.8, linestyle="--")
+    lines = [
+        _line(axes, zip(*points, strict=True), colour, marker)
+        for points, colour, marker in zip(curve.lines.values(), cycle(PALETTE), MARKERS, strict=False)
+    ]
+    if curve.ticks:
+        axes.set_xticks(range(len(curve.ticks)), [shorten(tick, 12) for tick in curve.ticks])
+    limits = (0, None) if curve.kind == "threshold" else (-0.02, 1.02)
+    axes.set(title=shorten(title, 60), xlabel=across, ylabel=up, ylim=limits)
+    names = [describe(name).label if curve.kind == "threshold" else shorten(name, 20) for name in curve.lines]
+    figure.legend(lines, names, loc="outside lower center", ncols=3, columnspacing=1)
+    return figure
+
+
+def _line(axes: Axes, columns: Iterable[Sequence[float]], colour: str, marker: str) -> Line2D:
+    x, y, low, high = columns
+    axes.fill_between(x, low, high, color=colour, alpha=0.1, linewidth=0)
+    return axes.plot(x, y, color=colour, marker=marker, markersize=3.5, linewidth=1.3)[0]

@@ -6,8 +6,8 @@ from typing import Literal
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
-from cuvbench.core.leaderboard import Summary
-from cuvbench.core.metric_names import CONSISTENCY, describe
+from cuvbench.core.metric_registry import CONSISTENCY, describe
+from cuvbench.core.results.leaderboard import Summary
 
 _WIDE = 15
 """Values that span this ratio get a logarithmic axis."""

@@ -8,7 +8,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from cuvbench.core.leaderboard import ORACLE, Entry, Standings
+from cuvbench.core.results.leaderboard import ORACLE, Entry, Standings
 from cuvbench.reports.figures.scales import plotted, plotted_title, scale_axis
 from cuvbench.reports.figures.style import BLUE, INK, MARKERS, MUTED, PALETTE, RULE, WIDTH, canvas, shorten
 
@@ -90,7 +90,7 @@ def _mark(standings: Standings, entry: Entry) -> dict[str, Any]:
 
 
 def _colour(standings: Standings, entry: Entry) -> str:
-    if entry.outcomes[0].kind == "generator":
+    if entry.outcomes[0].kind != "classifier":
         return MUTED if entry.standing == "bound" else BLUE
     generators = sorted({other.generator for other in standings.entries if other.generator})
     return PALETTE[generators.index(entry.generator) % len(PALETTE)] if entry.generator else MUTED

@@ -5,7 +5,7 @@ from io import BytesIO
 from matplotlib.figure import Figure
 from PIL import Image
 
-from cuvbench.reports.document import Strip
+from cuvbench.core.results.pictures import Strip
 from cuvbench.reports.figures.style import WIDTH, canvas, shorten
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from cuvbench.bench.calibration import Calibration
-from cuvbench.bench.choices import Choices
+from cuvbench.bench.components import Components
 from cuvbench.bench.plan import plan_run
 from cuvbench.bench.spec import PRESETS, read_spec
 from cuvbench.core.errors import InputError
@@ -16,9 +16,9 @@ def plans(options=(), **spec):
 
 @pytest.mark.parametrize("name", PRESETS)
 def test_every_name_and_option_of_a_preset_is_known(name):
-    choices = Choices(*read_spec(name))
-    assert choices.datasets(None).points
-    choices.check()
+    components = Components(*read_spec(name))
+    assert components.datasets(None).points
+    components.check()
 
 
 def test_every_method_gets_as_many_trainings_as_the_largest_sweep():
@@ -44,9 +44,9 @@ def test_other_seeds_and_methods_are_the_same_benchmark_and_another_label_is_not
 def test_a_learned_judge_teaches_no_one_and_has_its_error_measured():
     (plan,) = plans(classifiers=["augment+cuvgan"], judge="cvae")
     scores = [entry.score for entry in plan.entries if entry.kind == "classifier"]
-    assert {score.test_twins.generator.method for score in scores} == {"cvae"}
+    assert {score.test_edits.generator.method for score in scores} == {"cvae"}
     assert {score.candidates[0].counterfactuals.generator.method for score in scores} == {"cuvgan"}
-    judges = {tuple(step.test_twins.generator.title for step in pair) for pair in Calibration(plan).pairs}
+    judges = {tuple(step.test_edits.generator.title for step in pair) for pair in Calibration(plan).pairs}
     assert judges == {("scoring judge", "oracle, seed 0")}
 
 

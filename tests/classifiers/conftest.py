@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from cuvbench.classifiers.examples import Examples
-from cuvbench.classifiers.terms import Terms
+from cuvbench.classifiers.options import TrainingOptions
 from cuvbench.core.runtime import Runtime, running
 
 
@@ -33,7 +33,7 @@ def fit():
 
     def fit(method, train=None, validation=None, *, runtime=None, **terms):
         with running(runtime or Runtime(seed=1)):
-            terms = Terms(**{"updates": 120, "learning_rate": 0.01, **terms})
+            terms = TrainingOptions(**{"updates": 120, "learning_rate": 0.01, **terms})
             return method.fit(train or _tinted(2000), validation or _tinted(1500, seed=1), terms)
 
     return fit

@@ -6,8 +6,8 @@ from torchvision import models
 
 from cuvbench.classifiers import METHODS
 from cuvbench.classifiers.backbones import build_backbone, small_cnn
+from cuvbench.classifiers.options import TrainingOptions
 from cuvbench.classifiers.predictor import load_predictor
-from cuvbench.classifiers.terms import Terms
 from cuvbench.core.errors import InputError
 
 
@@ -55,7 +55,7 @@ def test_pretrained_weights_are_used_with_their_own_normalisation(monkeypatch):
 )
 def test_bad_terms_are_refused_before_anything_is_built(terms, message):
     with pytest.raises(InputError, match=message):
-        Terms.parse(terms, owner="[terms]")
+        TrainingOptions.parse(terms, owner="[terms]")
 
 
 def test_a_size_that_the_backbone_cannot_take_is_bad_input():

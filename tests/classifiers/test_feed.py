@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from cuvbench.classifiers.examples import Examples
 from cuvbench.classifiers.feed import Feed
-from cuvbench.classifiers.terms import Terms
+from cuvbench.classifiers.options import TrainingOptions
 from cuvbench.core.runtime import Runtime, running
 
 
@@ -18,13 +18,13 @@ def draw(examples, terms, **options):
 
 def test_balanced_batches_draw_the_non_empty_cells_equally(tinted):
     examples = replace(tinted(100), labels=torch.tensor([0] * 97 + [1] * 3), groups=torch.tensor([0] * 90 + [1] * 10))
-    batch = draw(examples, Terms(batch_size=3000), balanced=True)
+    batch = draw(examples, TrainingOptions(batch_size=3000), balanced=True)
     shares = (2 * batch.labels + batch.groups).bincount() / 3000
     assert shares.tolist() == pytest.approx([1 / 3, 1 / 3, 0, 1 / 3], abs=0.03)
 
 
 def test_each_image_comes_with_any_one_of_its_own_counterfactuals(tinted):
-    batch = draw(tinted(50, groups=3, bias=1 / 3), Terms(batch_size=500), paired=True)
+    batch = draw(tinted(50, groups=3, bias=1 / 3), TrainingOptions(batch_size=500), paired=True)
     assert torch.equal(batch.images[:, :2], batch.counterfactuals[:, :2])
     assert torch.equal((batch.counterfactuals[:, 2, 0, 0] * 255).round(), batch.counterfactual_groups * 100.0 + 28)
     assert set(((batch.counterfactual_groups - batch.groups) % 3).tolist()) == {1, 2}
@@ -34,7 +34,7 @@ def test_each_image_comes_with_any_one_of_its_own_counterfactuals(tinted):
 def test_an_image_and_its_counterfactual_are_augmented_alike(channels, height, width, flip, shift):
     images, codes = torch.randint(256, (5, channels, height, width), dtype=torch.uint8), torch.zeros(5).long()
     examples = Examples(images, codes, codes, 255 - images[:, None], codes[:, None], codes[:, None])
-    batch = draw(examples, Terms(batch_size=8, flip=flip, shift=shift), paired=True)
+    batch = draw(examples, TrainingOptions(batch_size=8, flip=flip, shift=shift), paired=True)
     assert batch.images.shape == (8, channels, height, width)
     torch.testing.assert_close(batch.counterfactuals, 1 - batch.images)
 
@@ -49,7 +49,7 @@ def test_an_image_and_its_counterfactual_are_augmented_alike(channels, height, w
 )
 def test_augmentation_mirrors_and_shifts(options, rows):
     image, codes = torch.tensor([[[[1, 2, 3, 4]]]], dtype=torch.uint8), torch.zeros(1).long()
-    batch = draw(Examples(image, codes, codes), Terms(**options))
+    batch = draw(Examples(image, codes, codes), TrainingOptions(**options))
     assert {tuple(row) for row in (batch.images * 255).round().flatten(1).tolist()} == rows
 
 

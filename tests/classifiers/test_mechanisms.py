@@ -13,7 +13,7 @@ from cuvbench.classifiers import METHODS
 from cuvbench.classifiers.examples import Batch
 from cuvbench.classifiers.feed import Feed
 from cuvbench.classifiers.methods.group_dro import CellWeights
-from cuvbench.classifiers.terms import Terms
+from cuvbench.classifiers.options import TrainingOptions
 from cuvbench.core.errors import InputError, NotApplicableError
 
 SETTLED = {"updates": 500, "learning_rate": 0.003}  # what a game of two players takes
@@ -114,7 +114,7 @@ def test_group_dro_shifts_its_weight_to_the_worst_cell_and_none_to_an_empty_one(
 
 def test_the_adversary_descends_the_loss_that_the_features_ascend(tinted, baseline):
     data, model = tinted(64), baseline.network
-    batch, method = Feed(data, Terms())(), METHODS["adversarial"]()
+    batch, method = Feed(data, TrainingOptions())(), METHODS["adversarial"]()
     adversary = method.prepare(model, data)
     layers = [model.backbone.hidden[0].weight, adversary[0].weight]
 

@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from cuvbench.bench.evaluation.oracle import pixel_mse
 from cuvbench.core.columns import read_attributes
 from cuvbench.core.runtime import Runtime, running
 from cuvbench.core.samples import Samples
 from cuvbench.core.tables import read_table
+from cuvbench.evaluation.generator_scores import pixel_mse
 from cuvbench.generators import GENERATORS
 from cuvbench.generators.cuvgan.nice import Nice
 from cuvbench.generators.networks import Decoder, Encoder

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cuvbench.bench.runs import save_run
+from cuvbench.bench.stored import save_run
 from cuvbench.core.causal import CausalModel, Edge
-from cuvbench.core.results import Benchmark, Outcome, PictureRow, RunRecord
+from cuvbench.core.results.pictures import StoredStrip
+from cuvbench.core.results.run import Benchmark, Outcome, RunRecord
 
 # accuracy, gap, flips
 CLASSIFIERS = {"baseline": (0.75, 0.5, 0.47), "reweight": (0.874, 0.04, 0.047), "pair+cuvgan": (0.885, 0.02, 0.006)}
@@ -29,7 +30,7 @@ class Runs:
         )
 
     def picture(self, title):
-        return PictureRow(title=title, file="pictures/strip.png", captions=[f"{at / 5:g}" for at in range(6)])
+        return StoredStrip(title=title, file="pictures/strip.png", captions=[f"{at / 5:g}" for at in range(6)])
 
     def classifier(self, method, seed, accuracy, gap, flips, groups=("dark", "light"), **fields):
         noise = np.random.default_rng([seed, zlib.crc32(method.encode())]).normal(size=4)

@@ -16,12 +16,13 @@ import cuvbench
 from cuvbench.cli import app
 from cuvbench.core.attributes import Attribute
 from cuvbench.core.errors import InputError
-from cuvbench.core.metric_names import describe
-from cuvbench.core.results import GeneratorCard, Outcome
+from cuvbench.core.metric_registry import METRICS, Metric, describe
+from cuvbench.core.results.run import Benchmark, GeneratorCard, Outcome
 from cuvbench.core.tables import read_table
 from cuvbench.reports.generator import write_generator_page
+from cuvbench.reports.leaderboard.outline import closing
 from cuvbench.reports.pages import escape_latex, escape_markdown
-from cuvbench.reports.terminal import closing_tables
+from cuvbench.reports.terminal import print_blocks
 
 MARKUP = r"=<b>a|b</b> $\x{$ [/red] 5%&"
 LONE = {"baseline": (0.75, 0.5, 0.47)}
@@ -113,7 +114,7 @@ def test_the_tidy_tables_agree_with_the_results_and_hold_no_formula(full):
 
 def test_the_terminal_shows_names_as_typed(full):
     console = Console(width=200, record=True)
-    console.print(closing_tables(full[0]))
+    print_blocks(closing(full[0]), console)
     text = console.export_text()
     assert all(part in text for part in (MARKUP, "pair+cuvgan (chosen)", "broken failed", "identity"))
 
@@ -187,6 +188,22 @@ def test_a_table_too_wide_for_a_page_is_turned_with_each_value_in_its_place(runs
     folder = runs.save(runs.benchmark({}, {}, more=[edit("msp", 0.1), edit("identity", 0)]))
     cuvbench.report(folder, out=folder)
     assert "Edit msp identity not ranked a on b1 ↓ 0.100 0 a on b2 ↓ 0.200 0" in words(folder / "report.html")
+
+
+def test_another_task_brings_its_own_contestants_and_metrics(runs, monkeypatch):
+    monkeypatch.setitem(METRICS, "ade", Metric("Average displacement error", "low", short="ADE", share=False))
+    outcomes = [
+        Outcome(kind="forecaster", method=method, seed=seed, metrics={"ade": ade + seed * ade / 99, "ade/hotel": ade})
+        for method, ade in (("mlp", 0.2), ("straight", 0.5))
+        for seed in range(3)
+    ]
+    tracks = Benchmark(dataset="tracks", family="tracks", fingerprint="t", sizes={"test": 9}, outcomes=outcomes)
+    folder = runs.save(tracks, references={"forecaster": "straight"})
+    (study,) = cuvbench.report(folder, out=folder).studies
+    assert study.findings == ["mlp is better than straight on ADE (0.202 against 0.505)."]
+    assert all(part in words(folder / "report.html") for part in ("Forecasters", "ADE ↓", "hotel"))
+    assert "Judge" not in words(folder / "report.html") and (folder / "figures/seeds-ade.pdf").exists()
+    assert set(pd.read_csv(folder / "tables/comparisons.csv").kind) == {"forecaster"}
 
 
 def test_a_folder_of_other_files_is_left_alone(runs, tmp_path):

@@ -8,10 +8,11 @@ import pandas as pd
 import pytest
 
 import cuvbench
-from cuvbench.bench.runs import load_run, locate_pictures
-from cuvbench.bench.statistics.leaderboard import build_leaderboard
+from cuvbench.bench.ranking.leaderboard import build_leaderboard
+from cuvbench.bench.stored import load_run, locate_pictures
 from cuvbench.core.errors import InputError
-from cuvbench.core.results import COLUMNS, Outcome, PictureRow
+from cuvbench.core.results.pictures import StoredStrip
+from cuvbench.core.results.run import COLUMNS, Outcome
 
 MINE = {"mine": (0.9, 0.01, 0.01)}
 
@@ -111,7 +112,7 @@ def test_a_folder_that_is_no_run_is_refused(tmp_path):
 
 def test_pictures_outside_the_run_are_not_shown(runs):
     benchmark = runs.benchmark(MINE, {})
-    benchmark.outcomes[0].pictures["flips"].append(PictureRow(title="", file="../private.png", captions=[]))
+    benchmark.outcomes[0].pictures["flips"].append(StoredStrip(title="", file="../private.png", captions=[]))
     folder = runs.save(benchmark)
     shutil.copy(folder / "pictures/strip.png", folder.parent / "private.png")
     rows = locate_pictures(load_run(folder), folder).benchmarks[0].outcomes[0].pictures["flips"]

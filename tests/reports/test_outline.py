@@ -4,19 +4,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
 
-from cuvbench.bench.statistics.leaderboard import build_leaderboard
-from cuvbench.core.results import Benchmark, Outcome, RunRecord
+from cuvbench.bench.ranking.leaderboard import build_leaderboard
+from cuvbench.core.results.run import Benchmark, Outcome, RunRecord
 from cuvbench.reports.document import Grid, find_all
+from cuvbench.reports.leaderboard.outline import closing, outline
 from cuvbench.reports.pages import render
-from cuvbench.reports.sections.outline import outline
-from cuvbench.reports.terminal import closing_tables
+from cuvbench.reports.terminal import print_blocks
 
 METRICS = ["accuracy", "eo", "cf_consistency", "noise_floor/eo", "low/eo", "validation/score", "accuracy/a", "own"]
 METRICS += ["pixel_mse/a", "success/a", "success/a/to b", "realism"]
 
 outcomes = st.builds(
     Outcome,
-    kind=st.sampled_from(["classifier", "generator", "probe"]),
+    kind=st.sampled_from(["classifier", "generator", "probe", "forecaster"]),
     method=st.sampled_from(["baseline", "msp", "oracle", "_mine"]),
     seed=st.integers(0, 2),
     status=st.sampled_from(["done", "done", "done", "failed", "not applicable"]),
@@ -38,7 +38,7 @@ def test_every_method_is_named_and_every_table_is_square(points):
     leaderboard = build_leaderboard([RunRecord(name="toy", benchmarks=benchmarks, quote=["cuv-gan"])])
     blocks = outline(leaderboard)
     page = render("report.html", title="toy", kind="", blocks=blocks, picture=lambda plot: b"")
-    Console(quiet=True).print(closing_tables(leaderboard))
+    print_blocks(closing(leaderboard), Console(quiet=True))
     assert all(outcome.method in page for found in points for outcome in found if outcome.kind != "probe")
     assert all(
         len(row.cells) == len(grid.columns) for grid in find_all(blocks, Grid) for row in grid.rows + grid.footer

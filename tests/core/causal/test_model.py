@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from cuvbench.core.causal import CausalModel, Edge
-from cuvbench.core.causal.mechanisms import Choice, Curve
+from cuvbench.core.causal.mechanisms import Choice, PiecewiseLinear
 from cuvbench.core.causal.noise import Density
 from cuvbench.core.errors import InputError
 
@@ -64,7 +64,7 @@ def test_there_and_back_changes_nothing(name, value):
 
 @given(st.lists(st.floats(-50, 50), min_size=2, max_size=5), st.floats(-5, 5), st.data())
 def test_a_category_stays_unless_it_becomes_less_likely(slopes, cause, data):
-    choice = Choice(logits=[{"x": Curve(knots=[0, 1], values=[0, slope])} for slope in slopes])
+    choice = Choice(logits=[{"x": PiecewiseLinear(knots=[0, 1], values=[0, slope])} for slope in slopes])
     code = data.draw(st.integers(0, len(slopes) - 1))
     before, after = {"x": np.zeros(1)}, {"x": np.array([cause])}
     assert choice.counterfactual(np.array([code]), after, after) == code

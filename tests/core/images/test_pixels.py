@@ -1,11 +1,9 @@
 import numpy as np
-import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
 
-from cuvbench.core.images import crop, paste, resize, with_channels, write_png, write_strip
+from cuvbench.core.images import crop, paste, resize, with_channels, write_png
 from cuvbench.core.images.decoding import decode
 
 IMAGE = torch.randint(256, (3, 20, 30), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
@@ -38,10 +36,3 @@ def test_tensors_are_resized_and_greyed_as_files_are(tmp_path):
         (with_channels(IMAGE, 1), decode(path, channels=1)),
     ]:
         assert np.abs(ours.numpy().astype(int) - theirs).max() <= 1
-
-
-@pytest.mark.parametrize("channels", [1, 3])
-def test_a_strip_holds_its_images_side_by_side(tmp_path, channels):
-    write_strip(torch.stack([IMAGE[:channels], 255 - IMAGE[:channels]]), tmp_path / "strip.png")
-    strip = np.atleast_3d(Image.open(tmp_path / "strip.png")).transpose(2, 0, 1)
-    assert np.array_equal(strip[:, :, 30:], 255 - IMAGE[:channels])

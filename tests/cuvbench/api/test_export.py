@@ -4,11 +4,12 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import cuvbench
+from cuvbench.bench.datasets.base import image_names
 from cuvbench.bench.datasets.faces import BiasedFaces
 from cuvbench.bench.datasets.folder import Folder
-from cuvbench.bench.datasets.naming import find_names, image_names
 from cuvbench.cli import app
 from cuvbench.core.errors import InputError
+from cuvbench.core.images.names import find_names
 
 FACES = BiasedFaces(train=100, validation=20, test=20)
 

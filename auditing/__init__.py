@@ -1,0 +1,1 @@
+"""Audits of models trained elsewhere. Only `models` and `inference` import torch."""

@@ -1,0 +1,105 @@
+"""The audited images, from files or from a tensor."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cuvbench.core.errors import InputError
+from cuvbench.core.images import Box, ImageFiles, crop
+from cuvbench.core.images.columns import read_boxes, read_names
+from cuvbench.core.runtime import current
+from cuvbench.core.samples import to_bytes
+from cuvbench.core.tables import Table
+from cuvbench.evaluation.tally import Integers
+
+Redraw = Callable[[Integers], Iterable[Tensor]]
+"""Returns the counterfactuals at these positions among the pairs again, since none is kept."""
+
+
+@dataclass(frozen=True)
+class Images:
+    source: ImageFiles | Tensor
+    rows: Integers
+    """Positions in `source`, and in `boxes` and `names`."""
+    names: Sequence[str]
+    boxes: Sequence[Box] | None = None
+    cropped: bool = False
+    """Whether a model is given the box alone."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, positions: Integers) -> Self:
+        return replace(self, rows=self.rows[positions])
+
+    def name(self, position: int) -> str:
+        return self.names[self.rows[position]]
+
+    def wholes(self, task: str = "") -> Iterator[tuple[Tensor, Box | None]]:
+        """Each uint8 image with its box. A named `task` reports its progress."""
+        if isinstance(self.source, ImageFiles):
+            images = self.source.take(self.rows).stream(whole=True)
+        else:
+            images = (_as_bytes(self.source[row]) for row in self.rows)
+        for done, (row, image) in enumerate(zip(self.rows, images, strict=True), 1):
+            if task and (done % 100 == 0 or done == len(self)):
+                current().progress(task, done, len(self))
+            yield image, self.boxes[row] if self.boxes else None
+
+    def views(self, task: str = "") -> Iterator[Tensor]:
+        """What a model is given of each image."""
+        return (crop(image, box) if self.cropped else image for image, box in self.wholes(task))
+
+    def digest(self) -> str:
+        """Of the files' bytes, or the tensor's pixels, in order."""
+        digest, source = sha256(), self.source
+        for row in self.rows:
+            if isinstance(source, ImageFiles):
+                digest.update(source.paths[row].read_bytes())
+            else:
+                digest.update(_as_bytes(source[row]).numpy().tobytes())
+        return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Location:
+    """Where a user said that the images are."""
+
+    column: str | None = None
+    root: str | Path | None = None
+    box_columns: str | Sequence[str] | None = None
+    cropped: bool = False
+    tensor: Tensor | None = None
+
+    def files(self, table: Table) -> Images:
+        files = ImageFiles.of(table, image_column=self.column, image_root=self.root)
+        return Images(files, np.arange(len(table)), read_names(table, self.column), self._boxes(table), self.cropped)
+
+    def images(self, table: Table, positions: Integers, total: int) -> Images:
+        """The images of `table`, whose rows are at `positions` among the `total` of the user's table."""
+        if self.tensor is None:
+            return self.files(table)
+        tensor = torch.as_tensor(self.tensor)
+        if tensor.ndim != 4 or len(tensor) != total or tensor.shape[1] not in (1, 3):
+            raise InputError(
+                f"images must be N×C×H×W, with one image for each of the {total:,} rows and 1 or 3 channels, "
+                f"but has the shape {tuple(tensor.shape)}."
+            )
+        if tensor.dtype != torch.uint8 and not (tensor.is_floating_point() and 0 <= tensor.min() <= tensor.max() <= 1):
+            raise InputError("images must be uint8, or floats in [0, 1]. Give any normalisation as mean and std.")
+        if self.box_columns:
+            raise InputError("box_columns goes with image files. Crop the tensor yourself.")
+        return Images(tensor, positions, [f"image {position}" for position in range(total)])
+
+    def _boxes(self, table: Table) -> Sequence[Box] | None:
+        return read_boxes(table, self.box_columns) if self.box_columns else None
+
+
+def _as_bytes(image: Tensor) -> Tensor:
+    return (image if image.dtype == torch.uint8 else to_bytes(image.detach().float())).cpu()

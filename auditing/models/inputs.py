@@ -1,0 +1,86 @@
+"""From a decoded image to what a model takes, and back to something that a person can check."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torchvision.transforms.v2.functional import center_crop
+
+from cuvbench.auditing.models.options import ModelOptions
+from cuvbench.core.errors import InputError
+from cuvbench.core.images import resize, to_picture, with_channels
+from cuvbench.core.samples import to_bytes
+
+
+@dataclass(frozen=True)
+class ByOptions:
+    """Resize, order the channels and normalise, as the options say."""
+
+    options: ModelOptions
+
+    def __post_init__(self) -> None:
+        if self.options.resize and not self.options.input_size:
+            raise InputError("--resize needs a size to resize to. Add --input-size.")
+        if self.options.channel_order == "grey" and max(len(self._mean), len(self._std)) > 1:
+            raise InputError("The model takes grey images, so --mean and --std are one number each.")
+
+    def __call__(self, image: Tensor) -> Tensor:
+        size, mode, order = self.options.input_size, self.options.resize, self.options.channel_order
+        if size and mode in ("crop", "pad"):
+            scale = (max if mode == "crop" else min)(size[0] / image.shape[1], size[1] / image.shape[2])
+            scaled = [max(1, int(side * scale + 1e-6)) for side in image.shape[1:]]  # rounded down, as torchvision does
+            image = center_crop(resize(image, scaled), list(size))  # it pads with black what is too small
+        elif size:
+            image = resize(image, size)
+        image = with_channels(image, 1 if order == "grey" else 3)
+        return ((image.flip(0) if order == "bgr" else image) / 255 - self._mean) / self._std
+
+    def show(self, prepared: Tensor) -> Tensor:
+        image = to_bytes(prepared * self._std + self._mean)
+        return image.flip(0) if self.options.channel_order == "bgr" else image
+
+    @property
+    def rule(self) -> str:
+        options = self.options
+        how = {"crop": "scaled and centre-cropped", "pad": "scaled and padded"}.get(options.resize or "", "stretched")
+        size = "{} to {}×{} (height × width)".format(how, *options.input_size) if options.input_size else None
+        mean, std = (", ".join(f"{x:.4g}" for x in values.flatten()) for values in (self._mean, self._std))
+        scale = f"less {mean}, divided by {std}" if options.mean or options.std else "not normalised"
+        order = {"bgr": "BGR", "grey": "grey"}.get(options.channel_order or "", "RGB")
+        return f"Images are {size or 'left at their own size'}: {order} in [0, 1], {scale}."
+
+    @property
+    def _mean(self) -> Tensor:
+        return torch.tensor(self.options.mean or (0.0,)).view(-1, 1, 1)
+
+    @property
+    def _std(self) -> Tensor:
+        return torch.tensor(self.options.std or (1.0,)).view(-1, 1, 1)
+
+
+@dataclass(frozen=True)
+class ByFunction:
+    """Hand each image, as Pillow's RGB, to the user's function or the model's own."""
+
+    function: Callable[[Any], Any]
+    rule: str
+    equivalent: ByOptions | None = None
+    """Options that normalise as the function does, where those are known."""
+
+    def __call__(self, image: Tensor) -> Tensor:
+        try:
+            prepared = torch.as_tensor(self.function(to_picture(image).convert("RGB")))
+        except Exception as error:
+            raise InputError(f"--preprocess must turn a PIL image into a tensor, but failed: {error!r}") from error
+        if prepared.ndim != 3 or len(prepared) not in (1, 3) or not prepared.is_floating_point():
+            found = f"{prepared.dtype} {tuple(prepared.shape)}"
+            raise InputError(f"--preprocess must return floats, C×H×W with 1 or 3 channels, but returned {found}.")
+        return prepared.float()
+
+    def show(self, prepared: Tensor) -> Tensor:
+        """Where it is unknown what the function did to the levels, they are spread over black to white."""
+        if self.equivalent:
+            return self.equivalent.show(prepared)
+        return to_bytes((prepared - prepared.min()) / (prepared.max() - prepared.min()).clamp(min=1e-12))

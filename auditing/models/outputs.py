@@ -1,0 +1,221 @@
+"""From a model's output to the label's classes. What could be read in two ways is refused, never guessed."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.special import expit, softmax
+
+from cuvbench.auditing.models.network import Network
+from cuvbench.auditing.models.options import ModelOptions, OutputKind
+from cuvbench.core.errors import InputError, listing
+from cuvbench.core.tables.levels import BINARY
+
+_SUM_TOLERANCE = 0.01  # half precision sums to 1 no better
+
+
+@dataclass(frozen=True)
+class ModelOutput:
+    classes: NDArray[np.int64]
+    """Positions in `names`."""
+    probabilities: NDArray[np.float32]
+    """N×`names`."""
+    names: tuple[str, ...]
+    """The label's classes, and after them any others that the model has."""
+
+    @property
+    def scores(self) -> NDArray[np.float32]:
+        """The probability of the positive class; with more than two classes, of the predicted one."""
+        return self.probabilities[:, 1] if len(self.names) == 2 else self.probabilities.max(axis=1)
+
+
+@dataclass
+class OutputReader:
+    options: ModelOptions
+    network: Network
+    classes: tuple[str, ...]
+    """The label's, with the positive one second. If there are none, the model's own are reported."""
+    rule: str = field(default="", init=False)
+    _evident: OutputKind | None = field(default=None, init=False)
+    """What earlier scores showed, so that a later small batch is read as they were."""
+
+    def read(self, scores: NDArray[np.number]) -> ModelOutput:
+        if np.issubdtype(scores.dtype, np.integer):
+            return self._read_classes(scores)
+        if broken := (~np.isfinite(scores.max(axis=1))).sum():  # a class may have the log-probability −∞
+            raise InputError(
+                f"Its output is NaN or infinite for {broken:,} of {len(scores):,} images. "
+                "Check its weights, and that --mean, --std and --output are the ones it needs."
+            )
+        kind, count = self._kind(scores), scores.shape[1]
+        independent = count == 1 or kind.startswith("multi-label")
+        squash = "" if kind.endswith("probability") else "sigmoid" if independent else "softmax"
+        probabilities = {"sigmoid": expit, "softmax": lambda x: softmax(x, axis=1), "": np.asarray}[squash](scores)
+        reading = f"Outputs are read as {f'logits, through a {squash}' if squash else 'probabilities'}."
+
+        if (positive := self._positive(count, independent)) is None:
+            if self.options.threshold is not None:
+                raise InputError(f"--threshold needs one positive class among its {count}. Add --positive-class.")
+            order, how = self._order(count)
+            self.rule = f"{reading} The likeliest class is predicted; {how}."
+            names = (*self.classes, *(self._name(column) for column in order[len(self.classes) :]))
+            return ModelOutput(np.argsort(order)[scores.argmax(axis=1)], probabilities[:, order], names)
+
+        chance, names = probabilities[:, positive], self.classes or ("0", "1")
+        column = "the probability" if count == 1 else f"the probability of {self._describe(positive)}"
+        if independent or self.options.threshold is not None:
+            threshold = self.options.threshold or 0.5
+            decided, condition = chance > threshold, f"is above {threshold:g}"
+        else:
+            decided, condition = scores.argmax(axis=1) == positive, "is the largest"
+        self.rule = f"{reading} '{names[1]}' is predicted where {column} {condition}."
+        return ModelOutput(decided.astype(np.int64), np.stack([1 - chance, chance], axis=1), names)
+
+    def _read_classes(self, classes: NDArray[np.number]) -> ModelOutput:
+        names = self.classes or tuple(map(str, range(max(2, classes.max() + 1))))
+        if classes.shape[1] > 1 or classes.min() < 0 or classes.max() >= len(names) or self.options.threshold:
+            raise InputError(
+                f"It returns whole numbers, which must be one class an image, from 0 to {len(names) - 1}, and take no "
+                "--threshold. Have it return floats, or choose its scores with --output."
+            )
+        self.rule = f"The model returns a class itself, counting from 0: {listing(names)}."
+        return ModelOutput(classes[:, 0].astype(np.int64), (classes == np.arange(len(names))).astype(np.float32), names)
+
+    def _kind(self, scores: NDArray[np.number]) -> OutputKind:
+        low, high, count = scores.min(), scores.max(), scores.shape[1]
+        bounded = bool(low >= 0 and high <= 1 + 1e-6)
+        shares = bounded and (count == 1 or np.abs(scores.sum(axis=1) - 1).max() <= _SUM_TOLERANCE)
+        if kind := self.options.output_kind or self._evident:
+            if kind.endswith("probability") and not (shares if kind == "probability" else bounded):
+                found = "do not add up to 1" if bounded else f"run from {low:.3g} to {high:.3g}"
+                raise InputError(f"Its outputs {found}, so they are not of the kind '{kind}'. Set --output-kind.")
+            return kind
+        if count > 1 and shares:
+            self._evident = "probability"
+            return self._evident
+        if count > 2 and self.options.positive_class is not None:
+            raise InputError(
+                f"Its {count} outputs may be classes that exclude each other, or labels that each apply or not. "
+                f"Say which with --output-kind logit, or multi-label{'-probability' * bounded}."
+            )
+        if not bounded:
+            self._evident = "logit"
+        elif self.options.threshold or (count == 1 and ((scores > 0) != (scores > 0.5)).any()):
+            raise InputError(
+                f"All its outputs lie between 0 and 1 (from {low:.3g} to {high:.3g}), so they may be probabilities, "
+                "which give other predictions than logits. Say which with --output-kind probability, or logit."
+            )
+        return "logit"
+
+    def _positive(self, count: int, independent: bool) -> int | None:
+        """The column that stands for the positive class, where the task is one class against the rest."""
+        names, chosen = list(self.network.class_names), self.options.positive_class
+        if len(self.classes) > 2 and (independent or chosen is not None):
+            cause = "--positive-class leaves" if chosen is not None else "one output, or a multi-label one, decides"
+            raise InputError(f"The label has {len(self.classes)} classes, but {cause} two. Select two in --label.")
+        if chosen is not None:
+            if (position := find(chosen, names, count)) is None:
+                choices = listing(names) or f"0 to {count - 1}"
+                raise InputError(f"--positive-class '{chosen}' is none of its classes: {choices}.")
+            return position
+        if count == 1:
+            return 0
+        if not independent and (len(self.classes) > 2 or (count > 2 and (not self.classes or self._match(count)))):
+            return None
+        known, label = tuple(name.casefold() for name in names), [name.casefold() for name in self.classes]
+        if label and label[1] in known and (count == 2 or self._meaningful_names()):
+            return known.index(label[1])
+        if count == 2 and not independent:
+            if not label or not self._meaningful_names() or known in BINARY:
+                return 1
+            if label[0] in known:
+                return 1 - known.index(label[0])
+            if self.network.positive_last:
+                return 1
+        raise InputError(
+            f"It has {count} outputs{f' ({listing(names)})' if names else ''}. Say with --positive-class which is "
+            f"the label's positive class{f' ({self.classes[1]})' if self.classes else ''}, by name or position."
+        )
+
+    def _match(self, count: int) -> list[int] | None:
+        """The column of each of the label's classes, if those are the model's own names or positions."""
+        known = {name.casefold(): column for column, name in enumerate(self.network.class_names)}
+        if all(name.casefold() in known for name in self.classes) and self._meaningful_names():
+            return [known[name.casefold()] for name in self.classes]
+        numbers = [int(name) for name in self.classes if name.isdecimal() and int(name) < count]
+        # Labels 0 and 1 are a yes and a no, not the first two of many classes.
+        stated = count == len(self.classes) or (self.options.output_kind and max(numbers, default=0) > 1)
+        return numbers if stated and len(numbers) == len(self.classes) else None
+
+    def _order(self, count: int) -> tuple[list[int], str]:
+        """The model's columns with the label's classes first, and how they were matched."""
+        if not self.classes:
+            return list(range(count)), "classes are the model's own"
+        if columns := self._match(count):
+            others = sorted(set(range(count)) - set(columns))
+            return columns + others, "the label's values are the model's own class names or positions"
+        if count == len(self.classes) and not self._meaningful_names():
+            return list(range(count)), f"the outputs stand, in order, for {listing(self.classes)}"
+        raise InputError(
+            f"Its {count} outputs{f' ({listing(names)})' if (names := self._meaningful_names()) else ''} do not match "
+            f"the label's {len(self.classes)} classes ({listing(self.classes)}). Check --output and --label. "
+            "Labels may be the model's class names, or, with --output-kind, their positions."
+        )
+
+    def _meaningful_names(self) -> tuple[str, ...]:
+        names = self.network.class_names
+        return () if all(re.fullmatch(rf"(LABEL_)?{column}", name) for column, name in enumerate(names)) else names
+
+    def _name(self, column: int) -> str:
+        return self.network.class_names[column] if self.network.class_names else str(column)
+
+    def _describe(self, column: int) -> str:
+        return f"output {column}" + (f" ({self._name(column)})" if self._meaningful_names() else "")
+
+
+def scores_in(output: Any, count: int, choice: int | str | None) -> NDArray[np.number]:
+    """The N×K scores of a batch of `count` images: floats, or integers if the model returns classes."""
+    chosen = _choose(output, choice)
+    try:
+        scores = torch.as_tensor(chosen)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"It returns a {type(chosen).__name__}, not numbers. Choose scores with --output.") from error
+    shape = tuple(scores.shape)
+    if count == 1 and shape[:1] != (1,):  # the model squeezed the batch away
+        scores = scores[None]
+    if scores.shape[:1] != (count,) or sum(size > 1 for size in scores.shape[1:]) > 1 or not scores.numel():
+        raise InputError(
+            f"For {count} images it returns the shape {shape}, where one score an image, or one a class, is needed. "
+            "If it has other outputs, choose one with --output."
+        )
+    return scores.reshape(count, -1).to(torch.float32 if scores.is_floating_point() else torch.int64).numpy(force=True)
+
+
+def find(choice: int | str, names: list[str], count: int) -> int | None:
+    """The position that a name or a number stands for."""
+    folded, typed = [name.casefold() for name in names], str(choice).casefold()
+    if isinstance(choice, str) and typed in folded:
+        return folded.index(typed)
+    return int(typed) if typed.isdecimal() and int(typed) < count else None
+
+
+def _choose(output: Any, choice: int | str | None) -> Any:
+    if hasattr(output, "_asdict"):
+        output = output._asdict()
+    elif isinstance(output, tuple) or (
+        isinstance(output, list) and output and torch.is_tensor(output[0]) and output[0].ndim
+    ):
+        output = dict(enumerate(output))
+    elif not isinstance(output, Mapping):
+        output = {0: output}
+    names, values = list(map(str, output)), list(output.values())
+    if choice is None and (len(names) == 1 or "logits" in names):
+        return values[names.index("logits") if "logits" in names else 0]
+    if choice is None or (position := find(choice, names, len(names))) is None:
+        cause = f"It has {len(names)} outputs" if choice is None else f"It has no output '{choice}'"
+        raise InputError(f"{cause}. Say with --output which holds the scores: {listing(names)}.")
+    return values[position]

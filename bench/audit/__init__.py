@@ -1,1 +1,0 @@
-"""Audits of models trained elsewhere. Only `models` and `images` import torch."""

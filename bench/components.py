@@ -1,0 +1,179 @@
+"""The names in a spec, resolved into configured data sets, generators and methods, with their sweeps."""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from cuvbench.bench.datasets import DATASETS
+from cuvbench.bench.datasets.base import Dataset
+from cuvbench.bench.datasets.folder import Folder
+from cuvbench.bench.oracle import Oracle
+from cuvbench.bench.spec import PRESETS, Spec
+from cuvbench.bench.steps.imported import Imported
+from cuvbench.classifiers import METHODS
+from cuvbench.classifiers.method import Method
+from cuvbench.classifiers.options import TrainingOptions
+from cuvbench.core.errors import InputError, unknown
+from cuvbench.core.options import Options
+from cuvbench.evaluation.probe import ProbeOptions
+from cuvbench.generators import GENERATORS
+from cuvbench.generators.base import Generator
+
+T = TypeVar("T", bound=Options)
+
+MAX_SWEEP = 256
+_PATHS = ("path", "image_root")
+_OF_THE_HARNESS: dict[str, type[Any]] = {"oracle": Oracle, "imported": Imported}
+
+
+@dataclass(frozen=True)
+class Sweep(Generic[T]):
+    """Every combination of the values that a spec lists for some options. Without lists there is one."""
+
+    base: str
+    points: list[tuple[T, dict[str, Any]]]
+    """Each with the swept options' values."""
+
+    @property
+    def first(self) -> T:
+        return self.points[0][0]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """As plain values, with lists for the swept ones, and nothing that depends on where files lie."""
+        swept = {key: list(dict.fromkeys(str(values[key]) for _, values in self.points)) for key in self.points[0][1]}
+        return self.first.model_dump(mode="json", exclude=set(_PATHS), exclude_none=True) | swept
+
+
+class Components:
+    """Options go by name. A table with `like = "pair"` makes a new name: a variant, which starts from that one's."""
+
+    def __init__(self, spec: Spec, folder: Path) -> None:
+        self.spec, self.folder = spec, folder
+        self._asked: set[str] = set()
+        self._shared_keys: set[str] = set()
+
+    def datasets(self, data: Path | None) -> Sweep[Dataset]:
+        spec = self.spec
+        options: dict[str, Any]
+        if spec.dataset in DATASETS or (":" in spec.dataset and not (self.folder / spec.dataset).exists()):
+            name, kind, options = spec.dataset, DATASETS[spec.dataset], {}
+        elif data or (self.folder / Path(spec.dataset).expanduser()).exists():
+            name, kind = "folder", Folder
+            options = {"path": spec.dataset, "stratify": [text for text in (spec.label, spec.sensitive) if text]}
+        elif "/" in spec.dataset or Path(spec.dataset).suffix:
+            raise InputError(
+                f"The dataset {self.folder / spec.dataset} does not exist. Its path is relative to the spec."
+            )
+        else:
+            raise InputError(f"{unknown('dataset', spec.dataset, DATASETS)} Or give the path of your own.")
+        for key, value, given in (("path", data and data.absolute(), "--data"), ("cluster", spec.cluster, "cluster")):
+            if value and key not in kind.model_fields:
+                raise InputError(f"The dataset '{name}' takes no {given}. Leave it out.")
+        options |= self._table(name) | ({"path": data.absolute()} if data else {})
+        options |= {"cluster": spec.cluster} if spec.cluster else {}
+        options |= {"attributes": spec.attributes} if spec.attributes and "attributes" in kind.model_fields else {}
+        return self._sweep(name, kind, options, name)
+
+    def generator(self, name: str, graph: str | None = None) -> Sweep[Generator] | Sweep[Imported]:
+        base, own = self._resolve(name)
+        kind = _OF_THE_HARNESS.get(base) or GENERATORS[base]
+        shared = ({} if graph is None else {"graph": graph}) | self._table("generators")
+        self._shared_keys |= kind.model_fields.keys()
+        return self._sweep(base, kind, {key: v for key, v in shared.items() if key in kind.model_fields} | own, name)
+
+    def method(self, name: str) -> tuple[Sweep[Method], str | None]:
+        """A classifier's method, and the generator that follows the `+` in its name."""
+        method, plus, generator = name.partition("+")
+        base, options = self._resolve(method)
+        kind, options = METHODS[base], options | (self._table(name) if plus else {})
+        if kind.uses_counterfactuals != bool(plus):
+            fix = f"Write '{method}'." if plus else f"Name a generator, as in '{method}+cuvgan'."
+            raise InputError(f"In '{name}': the method uses {'no ' * bool(plus)}counterfactuals. {fix}")
+        terms = TrainingOptions.model_fields.keys() - kind.model_fields.keys()
+        for key in options.keys() - kind.model_fields.keys() - terms:
+            raise InputError(f"In [options.{name}]: {unknown('key', key, [*kind.model_fields, *sorted(terms)])}")
+        for key in terms & (self._table(method) | self._table(name)).keys() if method != "baseline" else ():
+            raise InputError(
+                f"In [options.{name}]: every classifier gets the same {key}. Set it in [options.classifiers]."
+            )
+        return self._sweep(
+            base, kind, {key: v for key, v in options.items() if key not in terms}, name
+        ), generator or None
+
+    def terms(self) -> Sweep[TrainingOptions]:
+        """What is set for the baseline is set for all, since they are compared on equal terms."""
+        of_baseline = {
+            key: value for key, value in self._table("baseline").items() if key in TrainingOptions.model_fields
+        }
+        return self._sweep("classifiers", TrainingOptions, self._table("classifiers") | of_baseline, "classifiers")
+
+    def probe(self) -> ProbeOptions:
+        return ProbeOptions.parse(self._table("probe"), owner="[options.probe]")
+
+    def check(self) -> None:
+        """Resolve every name. Options that nothing takes are a typing error, and would leave the defaults in force."""
+        teachers = [self.method(name)[1] or "identity" for name in self.spec.classifiers]
+        for name in (*teachers, *self.spec.generators, self.spec.judge or "cvae"):
+            self.generator(name)
+        self.terms()
+        self.probe()
+        for name in self.spec.options.keys() - self._asked:
+            raise InputError(
+                f"Nothing in this run takes [options.{name}]. {unknown('name', name, sorted(self._asked))}"
+            )
+        for key in self._table("generators").keys() - self._shared_keys:
+            raise InputError(f"In [options.generators]: {unknown('key', key, sorted(self._shared_keys))}")
+
+    def _table(self, name: str) -> dict[str, Any]:
+        self._asked.add(name)
+        return dict(self.spec.options.get(name, {}))
+
+    def _resolve(self, name: str, seen: Collection[str] = ()) -> tuple[str, dict[str, Any]]:
+        own = self._table(name)
+        if (like := own.pop("like", None)) is None:
+            return name, own
+        if not isinstance(like, str) or like in (*seen, name):
+            raise InputError(f"In [options.{name}]: like must name another method or generator, not {like!r}.")
+        base, inherited = self._resolve(like, (*seen, name))
+        return base, inherited | own
+
+    def _sweep(self, base: str, kind: type[T], options: Mapping[str, Any], name: str) -> Sweep[T]:
+        owner = f"[options.{name}]"
+        paths = {
+            key: self.folder / Path(options[key]).expanduser() for key in _PATHS if isinstance(options.get(key), str)
+        }
+        lists = {key: values for key, values in options.items() if _is_swept(kind, key, values)}
+        if not 0 < prod(map(len, lists.values())) <= MAX_SWEEP:
+            raise InputError(f"In {owner}: a sweep must have from 1 to {MAX_SWEEP} combinations.")
+        combinations = [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
+        return Sweep(base, [(kind.parse({**options, **paths, **swept}, owner=owner), swept) for swept in combinations])
+
+
+def catalogue() -> dict[str, dict[str, str]]:
+    """Every built-in name that a spec can use, with the first line of its description."""
+    kinds: dict[str, dict[str, Any]] = {
+        "Datasets": {name: DATASETS[name] for name in DATASETS},
+        "Generators": {name: GENERATORS[name] for name in GENERATORS} | _OF_THE_HARNESS,
+        "Methods": {name + "+G" * METHODS[name].uses_counterfactuals: METHODS[name] for name in METHODS},
+    }
+    texts = {"Presets": {name: path.read_text(encoding="utf-8").lstrip("# ") for name, path in PRESETS.items()}}
+    texts |= {heading: {name: kind.__doc__ for name, kind in named.items()} for heading, named in kinds.items()}
+    return {heading: {name: text.splitlines()[0] for name, text in named.items()} for heading, named in texts.items()}
+
+
+def _is_swept(kind: type[Options], key: str, value: Any) -> bool:
+    """A list is a sweep, unless the option itself is a list."""
+    if not isinstance(value, list) or key not in kind.model_fields:
+        return False
+    with suppress(ValidationError):
+        annotation: Any = kind.model_fields[key].annotation
+        TypeAdapter(annotation).validate_python(value)
+        return False
+    return True

@@ -1,0 +1,123 @@
+"""A data set read for one question: which label, and which sensitive attribute."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+
+from cuvbench.bench.datasets.base import SPLITS, Data, Dataset
+from cuvbench.classifiers.examples import Examples
+from cuvbench.core.attributes import Attribute, Values
+from cuvbench.core.columns import EACH, read_attributes, spell_attributes
+from cuvbench.core.errors import InputError
+from cuvbench.core.runtime import current, running
+from cuvbench.core.samples import Samples, balancing_weights
+from cuvbench.core.selection import Selection
+from cuvbench.core.tables import read_table
+
+
+class SplitData:
+    """A data set's images with their attributes, split by split."""
+
+    def __init__(self, data: Data, attributes: list[str]) -> None:
+        images = data.images
+        if not (
+            isinstance(images, torch.Tensor) and images.dtype == torch.uint8 and images.shape[1:-2] in ((1,), (3,))
+        ):
+            raise InputError("A data set's images must be one uint8 tensor, N×C×H×W, with 1 or 3 channels.")
+        if len(images) != len(data.table):
+            raise InputError(f"The data set has {len(images):,} images, but its table has {len(data.table):,} rows.")
+        self.loaded, self.table = data, read_table(data.table)
+        if (splits := self.table.splits()) is None:
+            raise InputError("The data set's table needs a column 'split', of train, validation and test.")
+        self.rows = {split: np.flatnonzero(splits == split) for split in SPLITS}
+        self.values, schema = read_attributes(self.table, attributes)
+        self.schema = {name: self._as_in_training(name, attribute) for name, attribute in schema.items()}
+
+    def samples(self, split: str, balance: tuple[NDArray[np.int64], ...] = ()) -> Samples:
+        """`balance` holds codes for every row, whose cells are to weigh the same."""
+        rows = self.rows[split]
+        together = len(rows) > 0 and rows[-1] - rows[0] + 1 == len(rows)  # a slice of a memory map is no copy
+        images = self.loaded.images[rows[0] : rows[-1] + 1] if together else self.loaded.images[rows]
+        weights = balancing_weights(*(codes[rows] for codes in balance)) if balance else None
+        return Samples(images, {name: values[rows] for name, values in self.values.items()}, self.schema, rows, weights)
+
+    def _as_in_training(self, name: str, attribute: Attribute) -> Attribute:
+        seen = self.values[name][self.rows["train"]]
+        if len(np.unique(seen)) < 2:
+            raise InputError(f"'{name}' does not vary among the {len(seen):,} training images. Leave it out.")
+        return Attribute(low=seen.min(), high=seen.max()) if attribute.continuous else attribute
+
+
+class LabelledData(SplitData):
+    def __init__(self, data: Data, label: str, sensitive: str, attributes: tuple[str, ...] = ()) -> None:
+        table = read_table(data.table)
+        self.label, self.sensitive = Selection.parse(label, table), Selection.parse(sensitive, table)
+        if self.label.column == self.sensitive.column:
+            raise InputError(f"The label and the sensitive attribute are both '{self.label.column}'. They must differ.")
+        self.labels, self.groups = self.label.classes(table), self.sensitive.groups(table)
+        selected = [part.column + ("" if part.cuts else EACH) for part in (self.label, self.sensitive)]
+        super().__init__(data, [*(attributes or data.attributes), *selected])
+        for split, rows in self.rows.items():
+            for text, coded in ((label, self.labels), (sensitive, self.groups)):
+                if (coded.codes < 0).any():
+                    raise InputError(f"'{text}' has no value in {table.locate(coded.codes < 0)}. Fill in or remove.")
+                if len(np.unique(coded.codes[rows])) < 2:
+                    raise InputError(f"'{text}' does not divide the {len(rows):,} {split} images: all are alike.")
+
+    def balanced(self, split: str) -> Samples:
+        """The samples, weighted so that every label × group cell counts the same."""
+        return self.samples(split, (self.labels.codes, self.groups.codes))
+
+    def examples(self, split: str) -> Examples:
+        labels, groups = (torch.from_numpy(coded.codes[self.rows[split]]) for coded in (self.labels, self.groups))
+        counts = {"class_count": len(self.labels.names), "group_count": len(self.groups.names)}
+        return Examples(self.samples(split).images, labels, groups, **counts)  # type: ignore[arg-type]
+
+    def code(self, selection: Selection, values: Values) -> NDArray[np.int64]:
+        """The labels or the groups that go with counterfactual attributes."""
+        return selection.code(spell_attributes({selection.column: values[selection.column]}, self.schema).iloc[:, 0])
+
+    def digest(self, splits: tuple[str, ...] = SPLITS) -> str:
+        """A hash of the attributes of these splits."""
+        rows = np.concatenate([self.rows[split] for split in splits])
+        frame = pd.DataFrame({name: values[rows] for name, values in sorted(self.values.items())})
+        described = (list(frame), [len(self.rows[split]) for split in splits], self.labels.names, self.groups.names)
+        return hashlib.sha256(repr(described).encode() + frame.to_numpy().round(9).tobytes()).hexdigest()
+
+    @cached_property
+    def pixels(self) -> str:
+        """A hash of the images."""
+        return self.loaded.digest or hashlib.sha256(self.loaded.images.contiguous().numpy().data).hexdigest()
+
+
+@dataclass(frozen=True)
+class DataSource:
+    """How a step gets its data. `digest` stands for the data set, wherever its files lie."""
+
+    dataset: Dataset = field(compare=False)
+    seed: int
+    label: str
+    sensitive: str
+    attributes: tuple[str, ...]
+    digest: str
+    nbytes: int = field(compare=False)
+    """Of its images, which a step that trains on them should have room for."""
+
+    def open(self) -> LabelledData:
+        return _open(self)
+
+
+def read_data(dataset: Dataset, seed: int, label: str, sensitive: str, attributes: tuple[str, ...]) -> LabelledData:
+    """A data set that draws from the global generators is the same for its seed, and leaves the caller's alone."""
+    with running(replace(current(), seed=seed)):
+        return LabelledData(dataset.load(seed), label, sensitive, attributes)
+
+
+@lru_cache(maxsize=3)
+def _open(source: DataSource) -> LabelledData:
+    return read_data(source.dataset, source.seed, source.label, source.sensitive, source.attributes)

@@ -1,1 +1,0 @@
-"""What grades generators and classifiers: the probe, the oracle and the judge."""

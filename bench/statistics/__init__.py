@@ -1,1 +1,0 @@
-"""Intervals, noise floors and tests: over images (gaps) and over seeds (leaderboards)."""

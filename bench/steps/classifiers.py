@@ -1,0 +1,150 @@
+"""Training a classifier, choosing among its trainings on validation data, and scoring the chosen one."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from math import isfinite
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from torch import Tensor
+
+from cuvbench.bench.data import DataSource
+from cuvbench.bench.predicting import SplitPredictions
+from cuvbench.bench.steps.counterfactuals import CounterfactualImages, Counterfactuals
+from cuvbench.classifiers.method import Method
+from cuvbench.classifiers.options import TrainingOptions
+from cuvbench.classifiers.predictor import load_predictor
+from cuvbench.core.metric_registry import CONSISTENCY, GAPS, RATES
+from cuvbench.core.results.pictures import StoredStrip
+from cuvbench.core.results.run import Outcome
+from cuvbench.core.tables import write_table
+from cuvbench.engine.step import Folders, Step
+from cuvbench.evaluation.classifier_scores import ClassifierScores
+from cuvbench.evaluation.intervals import Estimate
+from cuvbench.evaluation.metrics.fairnet import CHANGED
+from cuvbench.evaluation.pictures import draw_strip, highlight, worst_flips
+from cuvbench.evaluation.tally import Integers
+
+_REPORTED = ("accuracy", "worst_group_accuracy", *GAPS, CONSISTENCY, "f_avg", "f_max")
+_FLIPS_SHOWN, _ATTENTION_SHOWN = 3, 8
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FitClassifier(Step):
+    """Its folder is a model that `cuvbench audit` takes."""
+
+    source: DataSource
+    method: Method
+    terms: TrainingOptions
+    counterfactuals: Counterfactuals | None
+
+    cost = 8
+
+    @property
+    def memory(self) -> int:
+        return self.source.nbytes
+
+    def run(self, out: Path, folders: Folders) -> None:
+        data = self.source.open()
+        train, edits = data.examples("train"), self.counterfactuals and self.counterfactuals.open(folders)
+        if edits:
+            train = replace(
+                train,
+                counterfactuals=edits.images,
+                counterfactual_labels=edits.labels,
+                counterfactual_groups=edits.groups,
+            )
+        self.method.model_copy().fit(train, data.examples("validation"), self.terms).save(out)
+        origin = {"label": data.label.text, "classes": data.labels.names, "generator": edits and edits.generator}
+        (out / "trained_on.json").write_text(json.dumps(origin))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ScoreClassifier(Step):
+    candidates: tuple[FitClassifier, ...]
+    validation_edits: Counterfactuals
+    test_edits: Counterfactuals
+    extremes: Counterfactuals | None
+
+    cost = 2
+
+    def run(self, out: Path, folders: Folders) -> None:
+        data = self.candidates[0].source.open()
+        trials = [load_predictor(folders(candidate), trust=True).validation_score for candidate in self.candidates]
+        position = trials.index(max(trials))
+        predictor = load_predictor(folders(self.candidates[position]), trust=True)
+        test, edits = SplitPredictions(predictor, data, "test"), self.test_edits.open(folders)
+        extremes = self.extremes.open(folders) if self.extremes else None
+        scores, column = test.scores(edits, extremes), data.sensitive.text
+        validated = SplitPredictions(predictor, data, "validation").scores(self.validation_edits.open(folders))
+
+        found = {name: scores.metrics[column][name] for name in _REPORTED if name in scores.metrics[column]}
+        found |= {f"validation/{name}": validated.metrics[column][name] for name in ("accuracy", "eo", CONSISTENCY)}
+        notes = (
+            [f"F avg and F max leave out {name}: {why}" for name, why in extremes.withheld.items()] if extremes else []
+        )
+        if extremes and "f_avg" not in found:
+            why = next(iter(extremes.withheld.values()), "every attribute is the label or causes it")
+            found, notes = found | dict.fromkeys(("f_avg", "f_max"), Estimate(note=why)), []
+        metrics = {name: estimate.value for name, estimate in found.items()} | _context(scores, column)
+        metrics["validation/score"] = predictor.validation_score
+        constant = len(np.unique(test.predictions.classes)) == 1
+        Outcome(
+            kind="classifier",
+            seed=self.seed,
+            metrics={name: value for name, value in metrics.items() if value is not None and isfinite(value)},
+            undefined={name: estimate.note for name, estimate in found.items() if estimate.note},
+            flags=["it gives every test image the same answer, which is perfectly fair and of no use"] * constant,
+            notes=notes,
+            chosen={"position": position},
+            needs_group=predictor.needs_group,
+            pictures={"flips": _flips(test, scores, edits, out), "attention": _attention(test, out)},
+        ).save(out)
+        write_table(_table(test), out / "predictions.csv")
+
+
+def _context(scores: ClassifierScores, column: str) -> dict[str, float | None]:
+    """Each gap's noise floor and interval on these images, each group's rates, and the accuracy on changed images."""
+    metrics, rates = scores.metrics[column], scores.rates[column]
+    found = {f"{part}/{gap}": getattr(metrics[gap], part) for gap in GAPS for part in ("noise_floor", "low", "high")}
+    for group, own in rates.in_each_group().items():
+        found[f"count/{group}"] = rates.sizes[group]
+        found |= {f"{rate}/{group}": own[rate].value for rate in RATES if rate in own}
+    return found | {CHANGED: scores.values().get(CHANGED)}
+
+
+def _flips(
+    test: SplitPredictions, scores: ClassifierScores, edits: CounterfactualImages, out: Path
+) -> list[StoredStrip]:
+    def fetch(pairs: Integers) -> Iterator[tuple[str, Tensor, Tensor]]:
+        return (
+            ("", test.examples.images[row], edits.images[row, turn]) for row, turn in edits.present.nonzero()[pairs]
+        )
+
+    label, sensitive = test.data.label, test.data.sensitive
+    strips = worst_flips(scores.consistency[sensitive.text], _FLIPS_SHOWN, label, sensitive, fetch)
+    return [strip.save(out, f"flip-{rank}") for rank, strip in enumerate(strips)]
+
+
+def _attention(test: SplitPredictions, out: Path) -> list[StoredStrip]:
+    images, predictions = test.examples.images[:_ATTENTION_SHOWN], test.predictions
+    if (maps := test.predictor.attention(images)) is None:
+        return []
+    captions = [test.data.label.spell(predictions.names[code]) for code in predictions.classes[: len(images)]]
+    return [draw_strip("Where it looks", highlight(images, maps), captions).save(out, "attention")]
+
+
+def _table(test: SplitPredictions) -> pd.DataFrame:
+    """A row for each image, ready for `cuvbench audit`. `score` is the chance of the last class."""
+    rows, table = test.data.rows["test"], test.data.loaded.table
+    return pd.DataFrame(
+        {
+            "group": np.array(test.groups.names)[test.groups.codes],
+            "label": test.predictions.labels,
+            "prediction": test.predictions.classes,
+            "score": test.probabilities[:, -1],
+            **({"file_name": table.file_name.to_numpy()[rows]} if "file_name" in table else {"row": rows}),
+        }
+    )

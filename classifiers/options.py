@@ -1,0 +1,72 @@
+"""The terms that every classifier of a run gets alike."""
+
+import math
+from typing import Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from cuvbench.classifiers.backbones import SMALL_CNNS, check_backbone
+from cuvbench.classifiers.examples import Examples
+from cuvbench.classifiers.network import Architecture
+from cuvbench.classifiers.selection import Rule
+from cuvbench.core.options import Options
+
+_UPDATES = 1200
+
+
+class TrainingOptions(Options):
+    """One backbone, one budget and one selection rule, so that methods differ in their idea alone."""
+
+    backbone: str = "small-cnn"
+    """`small-cnn`, `small-relu`, a torchvision name such as `resnet18`, or `timm/` and a timm name."""
+    pretrained: bool = False
+    input_size: PositiveInt | None = None
+    """The side that images are resized to. By default the backbone's own; the small CNN takes them as they are."""
+    updates: PositiveInt | None = None
+    epochs: PositiveFloat | None = None
+    """Takes the place of `updates`. It counts passes over the factual training set, whatever a method adds to it."""
+    batch_size: int = Field(64, ge=2)
+    """Factual images in an update. A method that uses counterfactuals gets one more with each."""
+    learning_rate: PositiveFloat | None = None
+    """AdamW's peak rate. By default it suits the backbone."""
+    weight_decay: NonNegativeFloat | None = None
+    """Likewise."""
+    flip: bool = False
+    """Whether to mirror half of the training images."""
+    shift: float = Field(0.03, ge=0, le=0.5)
+    """The largest random shift of a training image, as a share of its side."""
+    selection: Rule = "cell_accuracy"
+    checks: PositiveInt = 3
+    """How many states of the network are scored on validation data. With 1, the last state is kept."""
+    unchecked: float = Field(0.7, ge=0, lt=1)
+    """The share of the updates after which the checks begin. They are evenly spaced, and end on the last update."""
+    compile: bool = False
+    """Whether to run the loss through `torch.compile`."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        check_backbone(self.backbone, pretrained=self.pretrained)
+        if self.epochs and self.updates:
+            raise ValueError("Give updates or epochs, not both.")
+        return self
+
+    def architecture(self, train: Examples) -> Architecture:
+        _, channels, height, width = train.images.shape
+        return Architecture(
+            backbone=self.backbone,
+            input_size=self.input_size,
+            image_shape=(channels, height, width),
+            class_count=train.class_count,
+        )
+
+    def updates_for(self, images: int) -> int:
+        """The number of updates, for a factual training set of this size."""
+        return math.ceil(self.epochs * images / self.batch_size) if self.epochs else self.updates or _UPDATES
+
+    def rate_and_decay(self, images: int) -> tuple[float, float]:
+        """The learning rate and the weight decay, as given or as suits the backbone and the training set's size."""
+        if self.backbone in SMALL_CNNS:  # the fewer the images, the sooner it would learn the rare ones by heart
+            rate, decay = 3e-3, min(1.0, 3500 / images)
+        else:
+            rate, decay = 1e-4 if self.pretrained else 1e-3, 0.05
+        return self.learning_rate or rate, decay if self.weight_decay is None else self.weight_decay

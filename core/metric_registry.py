@@ -1,0 +1,170 @@
+"""The registry of metrics: each one's title, which way is better, and its formula in words.
+
+A new metric gets a line in `METRICS`. Its arithmetic is in `evaluation/metrics`, or with the task that brings it.
+"""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+
+ALPHA = 0.05
+"""The chance of a false alarm that every interval and test allows."""
+CONSISTENCY = "cf_consistency"
+RATES = ("accuracy", "selection_rate", "true_positive_rate", "false_positive_rate")
+Scope = Literal["overall", "groups", "pairs"]
+
+_CONTEXT = ("noise_floor", "low", "high", "validation", "changed", "count", *RATES)
+_BREAKDOWN = re.compile("/(?=(?:in|to|on) )")
+
+
+@dataclass(frozen=True)
+class Metric:
+    title: str
+    best: Literal["high", "low"] | None = None
+    formula: str = ""
+    """In words."""
+    short: str = ""
+    """A shorter title, for the heading of a column."""
+    scope: Scope | None = None
+    """What a classifier's metric is measured on: all images, the groups of a column, or counterfactual pairs."""
+    rates: tuple[str, ...] = ()
+    """The rates that a gap compares between groups."""
+    share: bool = True
+    """Whether it lies within ±1 and is read to fixed decimals. Errors span magnitudes, and keep three digits."""
+    family: str = ""
+    subject: str = ""
+    """What follows the family in its name: the `eyes` of `pixel_mse/eyes`."""
+
+    @property
+    def heading(self) -> str:
+        return self.short or self.title
+
+    @property
+    def topic(self) -> str:
+        """The subject in words."""
+        return _BREAKDOWN.sub(" ", self.subject)
+
+    @property
+    def label(self) -> str:
+        return f"{self.heading} ({self.topic})" if self.subject else self.heading
+
+    @property
+    def is_context(self) -> bool:
+        """Whether it helps to read other metrics, and is not itself compared between methods."""
+        return bool(self.subject) and self.family in _CONTEXT
+
+    @property
+    def is_breakdown(self) -> bool:
+        """Whether it is a generator's metric in one group, to one requested value, or on one other attribute."""
+        return bool(_BREAKDOWN.search(self.subject))
+
+    def show(self, value: float, digits: int = 3) -> str:
+        if self.share:
+            # More decimals where rounding would make it look perfect.
+            places = next((count for count in range(digits, 8) if round(value, count) not in (0, 1)), digits)
+            text = f"{value:z.{places}f}"
+        elif value == 0 or abs(value) >= 10 ** (digits - 1):
+            text = f"{value:,.0f}"
+        else:
+            text = f"{value:#.{digits}g}".replace("e-0", "e-").removesuffix(".")
+        return text.replace("-", "−")
+
+
+def _gap(title: str, short: str, formula: str, *rates: str) -> Metric:
+    return Metric(title, "low", formula, short, "groups", rates)
+
+
+def _error(title: str, formula: str = "") -> Metric:
+    return Metric(title, "low", formula, share=False)
+
+
+METRICS = {
+    "accuracy": Metric("Accuracy", "high", scope="overall"),
+    "auroc": Metric("AUROC", "high", "the chance that a positive outscores a negative", scope="overall"),
+    "average_precision": Metric("Average precision", "high", "precision, averaged over positives", scope="overall"),
+    "calibration_error": Metric(
+        "Calibration error", "low", "the mean distance between score and share of positives", scope="overall"
+    ),
+    "worst_group_accuracy": Metric(
+        "Worst-group accuracy", "high", "accuracy in the worst label × group cell", "Worst group", "groups"
+    ),
+    "dp": _gap("Selection-rate gap (DP)", "DP", "the largest gap between groups in selection rate", "selection_rate"),
+    "label_gap": Metric(
+        "The labels' own gap", None, "the DP of a model that is always right", scope="groups", rates=("base_rate",)
+    ),
+    "selection_rate_ratio": Metric(
+        "Selection-rate ratio", "high", "the lowest group's selection rate over the highest", scope="groups"
+    ),
+    "eo": _gap(
+        "True-positive gap (EO)", "EO", "the largest gap between groups in true-positive rate", "true_positive_rate"
+    ),
+    "fpr_gap": _gap(
+        "False-positive gap", "", "the largest gap between groups in false-positive rate", "false_positive_rate"
+    ),
+    "equalized_odds": _gap(
+        "Equalized odds gap",
+        "Equalized odds",
+        "the larger of the true- and false-positive gaps",
+        "true_positive_rate",
+        "false_positive_rate",
+    ),
+    CONSISTENCY: Metric(
+        "Counterfactual consistency",
+        "high",
+        "the share of images whose prediction survives every change of the sensitive attribute",
+        "Consistency",
+        "pairs",
+    ),
+    "placebo_consistency": Metric(
+        "Placebo consistency", "high", "the same, under edits as large that change no attribute", scope="pairs"
+    ),
+    "cf_score_change": Metric(
+        "Mean size of the change in score", "low", "how far the score moves with the sensitive attribute", scope="pairs"
+    ),
+    "f_avg": Metric(
+        "Mean accuracy drop", "low", "the mean drop in accuracy when another attribute changes", "F avg", "overall"
+    ),
+    "f_max": Metric("Largest accuracy drop", "low", "the drop under the attribute that hurts most", "F max", "overall"),
+    "base_rate": Metric("Labelled positive"),
+    "selection_rate": Metric("Selection rate"),
+    "true_positive_rate": Metric("True-positive rate"),
+    "false_positive_rate": Metric("False-positive rate"),
+    "validation": Metric("Validation"),
+    "attribute_mse": _error(
+        "Attribute error", "the MSE between the true counterfactual's attributes and the probe's readings"
+    ),
+    "measured_mae": _error(
+        "Measured error", "under a/b, the mean absolute error of b, measured on the image after do(a)"
+    ),
+    "effectiveness": _error(
+        "Effectiveness error", "the mean distance of the probe's reading from the requested value, in its units"
+    ),
+    "success": Metric("Success", "high", "the share of the requested change that the probe sees; 1 is perfect"),
+    "pixel_mse": _error("Pixel error", "the MSE against the true counterfactual image, with pixels in [0, 1]"),
+    "side_effects": _error(
+        "Side effects", "how far attributes that should stay moved, as a share of their range or of images"
+    ),
+    "reversibility": _error("Reversibility error", "the pixel MSE after editing there and back"),
+    "placebo": _error("Placebo", "how far attributes move under an edit of equal size that should move none"),
+    "composition": _error("Composition error", "the pixel MSE of an edit that asks for no change"),
+    "reconstruction": _error("Reconstruction error", "the pixel MSE of the generator's own drawing of an image"),
+    "realism": _error("Realism distance", "a Fréchet distance between the probe's features of edited and real images"),
+    "mse": _error("MSE"),
+}
+"""In the order in which they are shown."""
+
+
+GAPS = ("dp", "eo", "equalized_odds")
+"""The gaps that a leaderboard shows."""
+
+
+def describe(name: str) -> Metric:
+    """A metric of a user's own is titled by its name, and neither way counts as better."""
+    family, _, subject = name.partition("/")
+    return replace(METRICS.get(family, Metric(family, share=False)), family=family, subject=subject)
+
+
+def position(name: str) -> int:
+    """A sort key that puts metrics in the order of their families, and unknown ones last."""
+    family = name.partition("/")[0]
+    return list(METRICS).index(family) if family in METRICS else len(METRICS)

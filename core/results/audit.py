@@ -1,0 +1,223 @@
+"""What an audit found: the types behind `audit.json` and `audit.html`."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
+
+from cuvbench.core.errors import InputError, unknown
+from cuvbench.core.results.leaderboard import FairnetRow
+from cuvbench.core.results.pictures import Strip
+from cuvbench.core.selection import Coded
+
+if TYPE_CHECKING:
+    from fairlearn.metrics import MetricFrame
+
+AUDIT_FORMAT = 1
+
+Conclusion = Literal["differs", "not shown", "uninformative"]
+LimitOutcome = Literal["met", "broken", "inconclusive", "undefined"]
+
+
+class Measurement(BaseModel):
+    """A value with its 95% interval. What is undefined is None, with the reason in `note`."""
+
+    model: str
+    sensitive: str
+    metric: str
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    noise_floor: float | None = None
+    p_value: float | None = None
+    note: str | None = None
+
+
+class Group(BaseModel):
+    """One group's rates. The rows that have no group are counted under the group None."""
+
+    model: str
+    sensitive: str
+    group: str | None
+    count: int
+    accuracy: float | None = None
+    base_rate: float | None = None
+    selection_rate: float | None = None
+    true_positive_rate: float | None = None
+    false_positive_rate: float | None = None
+    auroc: float | None = None
+    average_precision: float | None = None
+    calibration_error: float | None = None
+    intervals: dict[str, tuple[float, float]] = {}
+    note: str | None = None
+
+
+class Check(BaseModel):
+    """One limit of the gate, on one model and one sensitive column."""
+
+    model: str
+    sensitive: str | None
+    metric: str
+    bound: Literal["max", "min"]
+    limit: float
+    value: float | None
+    low: float | None
+    high: float | None
+    outcome: LimitOutcome
+    passed: bool
+    images_needed: int | None = None
+    """About how many images in all would settle an inconclusive limit, if the rates stayed as they are."""
+    note: str | None = None
+
+
+class Verdict(BaseModel):
+    model: str
+    finding: Conclusion
+    headline: str
+    sentences: list[str]
+
+
+class ModelCard(BaseModel):
+    name: str
+    hash: str
+    """SHA-256 of the model, or of its predictions where only those were given."""
+    hashed: Literal["model", "predictions"]
+    input_rule: str | None = None
+    decision_rule: str
+    received: Strip | None = Field(None, exclude=True)
+
+
+class DataCard(BaseModel):
+    name: str
+    hash: str
+    """SHA-256 of the table's file, or of a DataFrame's cells."""
+    images_hash: str | None = None
+    rows: int
+    audited: int
+    chosen: str
+    """Which rows those are, in words."""
+    left_out: dict[str, int]
+    """How many rows were left out, by reason."""
+    label: str
+    classes: list[str]
+    cluster: str | None
+    clusters: int | None
+
+
+class Curve(BaseModel):
+    """Named lines over one axis: gaps by threshold, outcomes by score, or scores along an attribute."""
+
+    model: str
+    kind: Literal["threshold", "calibration", "sweep"]
+    subject: str
+    """The sensitive column, or the attribute that is swept."""
+    lines: dict[str, list[tuple[float, float, float, float]]]
+    """Points of x, y, and y's interval."""
+    ticks: list[str] = []
+
+
+class DirectionRow(BaseModel):
+    """Consistency when one group's images are turned into another's, or with `target` None into any other's."""
+
+    model: str
+    sensitive: str
+    source: str
+    target: str | None
+    count: int
+    consistency: float
+    low: float
+    high: float
+    score_change: float
+    score_change_low: float
+    score_change_high: float
+
+
+class EditQuality(BaseModel):
+    """The counterfactuals of one sensitive column: where they came from, and how good they are."""
+
+    sensitive: str
+    source: str
+    pairs: int = 0
+    quality: dict[str, dict[str, float]] = {}
+    """By group, measured on these very images."""
+    label_changed: float | None = None
+    """The share of them in which the probe reads another label than in the original."""
+    withheld: str | None = None
+    """Why no counterfactual verdict rests on them."""
+
+
+class Rows(BaseModel):
+    """The audited rows as codes, kept in memory alone."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    labels: Any
+    predictions: dict[str, Any]
+    groups: dict[str, Coded]
+
+
+class Audit(BaseModel):
+    """`audit.json`."""
+
+    format: int = AUDIT_FORMAT
+    version: str
+    created: str
+    passed: bool = False
+    """Whether every limit was passed. True where there are none."""
+    verdicts: list[Verdict] = []
+    limits: list[Check] = []
+    data: DataCard
+    models: list[ModelCard]
+    metrics: list[Measurement] = []
+    groups: list[Group] = []
+    not_tested: list[str]
+    notes: list[str]
+    edits: list[EditQuality] = []
+    directions: list[DirectionRow] = []
+    changes: list[str] = []
+    """What was changed in the images behind `standings`."""
+    standings: list[FairnetRow] = []
+    curves: list[Curve] = Field([], repr=False)
+    flips: dict[tuple[str, str], list[Strip]] = Field({}, exclude=True, repr=False)
+    """The worst flips, by model and sensitive column."""
+    rows: Rows | None = Field(None, exclude=True, repr=False)
+
+    def metric(self, name: str, *, model: str | None = None, sensitive: str | None = None) -> Measurement:
+        """Look one metric up. `model` and `sensitive` default to the first."""
+        found = [entry for entry in self.metrics if model in (None, entry.model)]
+        found = [entry for entry in found if sensitive in (None, entry.sensitive) and entry.metric == name]
+        if not found:
+            raise InputError(f"This audit has no metric '{name}' for that model and sensitive column.")
+        return found[0]
+
+    def by_column(self, model: str) -> dict[str, list[Measurement]]:
+        """One model's metrics, by sensitive column."""
+        found: dict[str, list[Measurement]] = {}
+        for entry in self.metrics:
+            if entry.model == model:
+                found.setdefault(entry.sensitive, []).append(entry)
+        return found
+
+    def to_metric_frame(self, *, model: str | None = None, sensitive: str | None = None) -> "MetricFrame":
+        """The rows that have a group, as a fairlearn `MetricFrame`. `model` and `sensitive` default to the first."""
+        from fairlearn import metrics
+        from sklearn.metrics import accuracy_score
+
+        if self.rows is None:
+            raise InputError("audit.json keeps no rows. Call this on the result of cuvbench.audit().")
+        predictions: NDArray[np.int64] = _pick("model", model, self.rows.predictions)
+        codes, names = _pick("sensitive column", sensitive, self.rows.groups)
+        rates = ("selection_rate", "true_positive_rate", "false_positive_rate") if len(self.data.classes) == 2 else ()
+        return metrics.MetricFrame(
+            metrics={"count": metrics.count, "accuracy": accuracy_score, **{r: getattr(metrics, r) for r in rates}},
+            y_true=self.rows.labels[codes >= 0],
+            y_pred=predictions[codes >= 0],
+            sensitive_features={sensitive or next(iter(self.rows.groups)): np.array(names)[codes[codes >= 0]]},
+        )
+
+
+def _pick(kind: str, name: str | None, choices: dict[str, Any]) -> Any:
+    if name is not None and name not in choices:
+        raise unknown(kind, name, choices)
+    return choices[name or next(iter(choices))]

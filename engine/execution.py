@@ -1,0 +1,121 @@
+"""Bring a graph of steps to its end, doing only what is not stored."""
+
+import errno
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from cuvbench.core.errors import InputError
+from cuvbench.engine import machine
+from cuvbench.engine.display import Display
+from cuvbench.engine.graph import StepGraph
+from cuvbench.engine.messages import Order
+from cuvbench.engine.pool import Pool
+from cuvbench.engine.schedule import Schedule
+from cuvbench.engine.slurm import Slurm
+from cuvbench.engine.slurm_queue import SlurmQueue
+from cuvbench.engine.step import Step
+from cuvbench.engine.store import DiskFullError, StepResult, Store
+
+
+@dataclass(frozen=True)
+class Execution:
+    """How each step ended: `execution[step]`, for the steps that were asked for and those that they read."""
+
+    graph: StepGraph
+    results: dict[str, StepResult]
+    estimate: float | None = None
+    """After a dry run, the seconds that the steps not yet stored would take, time in Slurm's queue aside."""
+
+    def __getitem__(self, step: Step) -> StepResult:
+        return self.results[self.graph.name(step)]
+
+    def items(self) -> list[tuple[Step, StepResult]]:
+        """Each distinct step with its result, inputs first."""
+        return [(node.step, self.results[node.name]) for node in self.graph if node.name in self.results]
+
+
+def execute(
+    steps: Iterable[Step],
+    store_folder: Path,
+    *,
+    device: str = "auto",
+    jobs: int | None = None,
+    slurm: Slurm | None = None,
+    dry_run: bool = False,
+    progress: bool = True,
+) -> Execution:
+    """Run `steps` and all that they read. A step that fails is reported in the result, and loses nothing else.
+
+    `device` is `auto`, `cpu` or `cuda`; with `slurm` it is the nodes' device, so this machine need not have it.
+    """
+    if jobs is not None and jobs < 1:
+        raise InputError(f"--jobs must be at least 1, not {jobs}.")
+    store = Store(Path(store_folder).absolute())
+    graph = StepGraph(steps, slurm.device(device) if slurm else _local_device(device))
+    schedule = Schedule(graph, store, Display(progress))
+    if dry_run:
+        estimate = _rehearse(schedule, store, jobs, on_slurm=slurm is not None)
+        return Execution(graph, schedule.results, estimate)
+    try:
+        store.sweep()
+        if schedule.open() and slurm:
+            SlurmQueue(schedule, store, slurm, jobs).run()
+        elif schedule.open():
+            _run_here(schedule, store, graph.device, _job_count(schedule, graph.device, jobs))
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise DiskFullError(store.root) from error
+        raise
+    return Execution(graph, schedule.results)
+
+
+def _local_device(name: str) -> str:
+    if name == "cpu":
+        return name
+    from cuvbench.core.runtime import choose_device
+
+    return choose_device(name).type
+
+
+def _cards(device: str) -> list[str]:
+    return machine.cards() if device == "cuda" else []
+
+
+def _job_count(schedule: Schedule, device: str, jobs: int | None) -> int:
+    memory = max(node.step.memory for node in schedule.open())
+    return min(jobs or machine.default_jobs(memory, len(_cards(device))), len(schedule.open()))
+
+
+def _run_here(schedule: Schedule, store: Store, device: str, jobs: int, *, rehearsal: bool = False) -> dict[str, float]:
+    graph, nodes = schedule.graph, schedule.open()
+    stored = {name: result.folder for name, result in schedule.results.items() if result.folder and rehearsal}
+    pool = Pool(
+        schedule,
+        lambda node: Order(node.name, graph.pack(node), store, device, rehearsal, stored),
+        jobs,
+        _cards(device),
+    )
+    verb = "Trying" if rehearsal else "Running"
+    schedule.display.say(f"{verb} {len(nodes)} of {len(graph.nodes)} steps on {device}, {jobs} at a time.")
+    try:
+        with schedule.display.following(nodes):
+            pool.run()
+    finally:
+        store.sweep()
+    return pool.forecasts
+
+
+def _rehearse(schedule: Schedule, store: Store, jobs: int | None, *, on_slurm: bool) -> float:
+    """Try the steps that are not stored, keep nothing of them, and estimate the seconds of the real run."""
+    if not (nodes := schedule.open()):
+        return 0.0
+    device = _local_device("auto") if on_slurm and schedule.graph.device == "cuda" else schedule.graph.device
+    here = _job_count(schedule, device, None if on_slurm else jobs)
+    with TemporaryDirectory(prefix="cuvbench-") as folder:
+        forecasts = _run_here(schedule, Store(Path(folder)), device, here, rehearsal=True)
+    seconds = {node.name: (schedule.results[node.name].seconds or 0) + forecasts.get(node.name, 0) for node in nodes}
+    schedule.results |= {node.name: replace(schedule.results[node.name], folder=None, log=None) for node in nodes}
+    longest = max(schedule.graph.chains(lambda node: seconds.get(node.name, 0)).values())
+    return max(longest, sum(seconds.values()) / ((jobs or len(nodes)) if on_slurm else here))

@@ -1,0 +1,44 @@
+"""What passes between the parent and a worker."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from cuvbench.engine.store import StepResult, Store
+
+
+@dataclass(frozen=True)
+class Order:
+    name: str
+    packed: bytes
+    """See `StepGraph.pack`."""
+    store: Store
+    device: str
+    rehearsal: bool = False
+    elsewhere: dict[str, Path] | None = None
+    """The folders of finished steps that are not in `store`: a rehearsal reads the real run's."""
+
+
+@dataclass(frozen=True)
+class Advance:
+    stage: str
+    done: int
+    total: int
+
+
+@dataclass(frozen=True)
+class Finished:
+    result: StepResult
+    forecast: float = 0.0
+    """The seconds of training that a rehearsal left out."""
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """The machine is at fault, rather than the step, so its checkpoints are kept."""
+
+    cause: Literal["disk", "memory", "death"]
+    detail: str = ""
+
+
+Reply = Advance | Finished | Stopped

@@ -1,0 +1,96 @@
+"""Run steps on this machine, in long-lived workers, longest chains first."""
+
+from collections.abc import Callable, Sequence
+from queue import SimpleQueue
+
+from cuvbench.engine.graph import Node
+from cuvbench.engine.messages import Advance, Finished, Order, Reply, Stopped
+from cuvbench.engine.process import Worker, code_of
+from cuvbench.engine.schedule import Schedule
+from cuvbench.engine.store import DiskFullError, StepResult
+
+
+class Pool:
+    def __init__(self, schedule: Schedule, order: Callable[[Node], Order], jobs: int, cards: Sequence[str]) -> None:
+        self.forecasts: dict[str, float] = {}
+        self._schedule, self._order, self._jobs, self._cards = schedule, order, jobs, cards
+        self._code = code_of(schedule.graph)
+        self._chains = schedule.graph.chains(lambda node: node.step.cost)
+        self._replies: SimpleQueue[tuple[Worker, Reply]] = SimpleQueue()
+        self._workers: list[Worker] = []
+        self._busy: dict[Worker, tuple[Node, Order]] = {}
+        self._second_tries: set[str] = set()
+
+    def run(self) -> None:
+        """Go on until every step has ended. No worker outlives this call."""
+        try:
+            for _ in range(self._jobs):  # all at once, so that they import torch while the first steps run
+                self._hire()
+            while self._schedule.open():
+                self._assign()
+                while not self._hear(*self._replies.get()):
+                    pass
+        finally:
+            self._dismiss(*self._workers)
+
+    def _assign(self) -> None:
+        running = {node.name for node, _ in self._busy.values()}
+        ready = [node for node in self._schedule.ready() if node.name not in running]
+        if running & self._second_tries:
+            return
+        if retry := next((node for node in ready if node.name in self._second_tries), None):
+            if not running:
+                self._dismiss(*self._workers)  # idle workers hold memory too
+                self._start(retry)
+            return
+        for node in sorted(ready, key=lambda node: -self._chains[node.name])[: self._jobs - len(running)]:
+            self._start(node)
+
+    def _start(self, node: Node) -> None:
+        idle = [worker for worker in self._workers if worker not in self._busy] or [self._hire()]
+        worker = min(idle, key=lambda worker: sum(other.card == worker.card for other in self._busy))
+        order = self._order(node)
+        self._busy[worker] = node, order
+        self._schedule.display.begin(node)
+        worker.give(order)
+
+    def _hear(self, worker: Worker, reply: Reply) -> bool:
+        """Act on a reply, and return whether it ends an attempt at a step."""
+        if worker not in self._busy:
+            self._dismiss(worker)  # all that an idle worker reports is its death
+            return False
+        node, order = self._busy[worker]
+        if isinstance(reply, Advance):
+            self._schedule.display.advance(node, reply)
+            return False
+        del self._busy[worker]
+        if isinstance(reply, Finished):
+            self.forecasts[node.name] = reply.forecast
+            self._schedule.record(node, reply.result)
+            if reply.result.status == "failed" and self._cards:
+                self._dismiss(worker)  # a CUDA error spoils its process for good
+        else:
+            self._dismiss(worker)
+            self._recover(node, order, reply)
+        return True
+
+    def _recover(self, node: Node, order: Order, stop: Stopped) -> None:
+        if stop.cause == "disk" or order.store.is_full():
+            raise DiskFullError(order.store.root)
+        if node.name in self._second_tries:
+            log = order.store.log(node.name)
+            reason = f"{stop.detail}, on a second try with no other step running."
+            self._schedule.record(node, StepResult("failed", reason, log=log if log.exists() else None))
+        else:
+            self._second_tries.add(node.name)
+            self._schedule.display.say(f"{node.step.title}: {stop.detail}. It will be tried again, alone.", "yellow")
+
+    def _hire(self) -> Worker:
+        card = min(self._cards, key=lambda card: sum(worker.card == card for worker in self._workers), default=None)
+        self._workers.append(Worker(self._code, self._replies, card))
+        return self._workers[-1]
+
+    def _dismiss(self, *workers: Worker) -> None:
+        for worker in workers:
+            worker.stop()
+        self._workers = [worker for worker in self._workers if worker not in workers]

@@ -1,0 +1,117 @@
+"""Inside a worker process: do one step after another, and say how each went."""
+
+import errno
+import gc
+import os
+import pickle
+import shutil
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+
+import torch
+
+from cuvbench.core.errors import InputError, NotApplicableError, TrainingError
+from cuvbench.core.runtime import Runtime, running
+from cuvbench.engine.messages import Advance, Finished, Order, Reply, Stopped
+from cuvbench.engine.store import StepResult
+
+
+def serve(receive: Callable[[], bytes], replies: IO[bytes]) -> None:
+    def send(reply: Reply) -> None:
+        try:
+            replies.write(pickle.dumps(reply))
+            replies.flush()
+        except BrokenPipeError:
+            os._exit(0)
+
+    gc.freeze()  # what importing torch made is never garbage, and would slow every collection
+    while True:
+        send(_attempt(pickle.loads(receive()), send))
+        gc.collect()
+        if torch.cuda.is_initialized():
+            torch.cuda.empty_cache()  # other workers share the card
+
+
+def _attempt(order: Order, send: Callable[[Reply], None]) -> Finished | Stopped:
+    store, name = order.store, order.name
+    try:
+        with store.lock(name):
+            if stored := store.load(name):  # another run on this folder got there first
+                return Finished(stored)
+            with _logging_to(store.log(name)):
+                finished = _perform(order, send)
+            shutil.rmtree(store.checkpoints(name), ignore_errors=True)
+            return finished
+    except (Exception, SystemExit) as error:
+        return _diagnose(error, order)
+
+
+def _perform(order: Order, send: Callable[[Reply], None]) -> Finished:
+    store, name, elsewhere = order.store, order.name, order.elsewhere or {}
+    step, names = pickle.loads(order.packed)
+    forecasts: list[float] = []
+    store.checkpoints(name).mkdir(parents=True, exist_ok=True)
+    runtime = Runtime(
+        device=torch.device(order.device),
+        seed=step.seed,
+        progress=lambda stage, done, total: send(Advance(stage, done, total)),
+        checkpoints=store.checkpoints(name),
+        rehearsal=order.rehearsal,
+        forecast=lambda stage, seconds: forecasts.append(seconds),
+    )
+    torch.set_num_threads(1)
+    started = time.perf_counter()
+    try:
+        with store.drafting(name) as draft, running(runtime):
+            step.run(draft, lambda source: elsewhere.get(names[source], store.root / names[source]))
+            seconds = time.perf_counter() - started
+            store.commit(draft, step.title, seconds)
+    except NotApplicableError as error:
+        with store.drafting(name) as draft:
+            store.commit(draft, step.title, 0, not_applicable=str(error))
+        return Finished(StepResult("not applicable", str(error)))
+    return Finished(StepResult("done", folder=store.root / name, seconds=seconds), sum(forecasts))
+
+
+def _diagnose(error: BaseException, order: Order) -> Finished | Stopped:
+    # Libraries wrap the system's errors in their own, so the words are all that they have in common.
+    story = "".join(traceback.format_exception(error))
+    if order.store.is_full() or any(os.strerror(code) in story for code in (errno.ENOSPC, errno.EDQUOT)):
+        return Stopped("disk")
+    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in story:
+        return Stopped("memory", "It ran out of memory")
+    if isinstance(error, TrainingError):  # resuming would only repeat it
+        shutil.rmtree(order.store.checkpoints(order.name), ignore_errors=True)
+    plain = isinstance(error, InputError | TrainingError)
+    reason = str(error) if plain else f"{type(error).__name__}: {error}".removesuffix(": ")
+    log = order.store.log(order.name)
+    failure = StepResult("failed", reason, bad_input=isinstance(error, InputError))
+    return Finished(replace(failure, log=log) if log.exists() else failure)
+
+
+@contextmanager
+def _logging_to(path: Path) -> Iterator[None]:
+    """Send all that a step prints, and its traceback, to a file that is kept unless it is empty."""
+    path.parent.mkdir(exist_ok=True)
+    terminal = os.dup(2)
+    with path.open("wb") as log:
+        os.dup2(log.fileno(), 1)
+        os.dup2(log.fileno(), 2)
+    try:
+        yield
+    except BaseException:
+        with suppress(OSError):
+            traceback.print_exc(file=sys.stderr)
+        raise
+    finally:
+        os.dup2(terminal, 1)
+        os.dup2(terminal, 2)
+        os.close(terminal)
+        if not path.stat().st_size:
+            path.unlink()

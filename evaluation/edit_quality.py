@@ -1,0 +1,71 @@
+"""The one rule for when edits are good enough to judge a classifier by."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from torch import Tensor
+
+from cuvbench.core.images.pixels import with_channels
+from cuvbench.evaluation.metrics.edits import Readings
+from cuvbench.evaluation.tally import FEW, Mask
+
+EFFECT = (0.8, 1.25)
+"""The share of the requested change that edits must achieve: weaker ones hide flips, and stronger ones invent them."""
+LEAST_IN_A_GROUP = 0.7
+MOST_LABEL_MOVE = 0.1
+MOST_COPIES = 0.5
+
+
+def why_too_poor(readings: Readings, label: str | None, groups: Mapping[str, Mask]) -> str | None:
+    """Why nothing may be concluded from a generator's edits, going by what the probe read. None if they will do."""
+    name = readings.name
+    if not readings.readable:
+        return f"the generator's probe cannot read {name} off these images, so its edits cannot be checked"
+    # Images that were asked to change little or not at all would make the edits look cleaner than they are.
+    distance = np.abs(readings.requested[name] - readings.factual[name])
+    continuous = readings.schema[name].continuous
+    asked, larger = (distance >= 0, distance >= np.median(distance)) if continuous else (distance > 0, distance > 0)
+    if not EFFECT[0] <= (effect := np.nan_to_num(readings[asked].effect())) <= EFFECT[1]:
+        return (
+            f"on these images the generator's edits achieve {effect:.0%} of the change in {name} that was asked for, "
+            f"where {EFFECT[0]:.0%} to {EFFECT[1]:.0%} is needed"
+        )
+    for group, rows in groups.items():
+        if (rows & asked).sum() >= FEW and (effect := readings[rows & asked].effect()) < LEAST_IN_A_GROUP:
+            return (
+                f"in group '{group}' the generator's edits achieve {effect:.0%} of the change in {name} that was "
+                f"asked for, where {LEAST_IN_A_GROUP:.0%} is needed"
+            )
+    if label and (move := readings[larger].side_effects().get(label, 0)) > MOST_LABEL_MOVE:
+        extent = f"by {move:.0%} of its range" if readings.schema[label].continuous else f"in {move:.0%} of images"
+        return f"the generator's edits of {name} also change {label}, the label, {extent}"
+    return None
+
+
+def why_mere_copies(copies: Mask) -> str | None:
+    """The part of the rule that needs no probe. `copies` says which edits are their originals over again."""
+    share = copies.mean()
+    return (
+        f"{share:.0%} of the counterfactuals are the same picture as their originals" if share > MOST_COPIES else None
+    )
+
+
+def are_copies(edits: Tensor, originals: Tensor) -> Mask:
+    """Whether uint8 N×C×H×W edits differ from their originals by no more than rounding."""
+    if edits.shape[2:] != originals.shape[2:]:
+        return np.zeros(len(edits), bool)
+    return ((with_channels(originals, 3).short() - with_channels(edits, 3)).abs().amax((1, 2, 3)) <= 2).numpy()
+
+
+def measure_quality(readings: Readings, groups: Mapping[str, Mask]) -> dict[str, dict[str, float]]:
+    """For all images and for each group: the effect, and how far each attribute that should have stayed moved."""
+    quality = {}
+    for group, part in {
+        "all groups": readings,
+        **{f"group {name}": readings[rows] for name, rows in groups.items()},
+    }.items():
+        moves = {f"{name} moved": move for name, move in part.moved(readings.side_effects()).items()}
+        quality[group] = {
+            name: value for name, value in {"effect": part.effect(), **moves}.items() if np.isfinite(value)
+        }
+    return quality

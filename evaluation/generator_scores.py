@@ -1,0 +1,178 @@
+"""A generator's quality on images that it did not train on, measured without any ground truth."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from cuvbench.core.attributes import Values
+from cuvbench.core.errors import listing
+from cuvbench.core.results.run import GeneratorCard
+from cuvbench.core.runtime import current
+from cuvbench.core.samples import Samples
+from cuvbench.core.training import infer
+from cuvbench.evaluation.counterfactuals import Drawing
+from cuvbench.evaluation.edit_quality import why_too_poor
+from cuvbench.evaluation.interventions import EditPlan, opposites
+from cuvbench.evaluation.metrics.edits import Readings, frechet_distance
+from cuvbench.evaluation.pictures import write_sweeps
+from cuvbench.evaluation.probe import Probe
+from cuvbench.evaluation.tally import Mask
+from cuvbench.generators.base import Generator
+from cuvbench.generators.stored import GRAPH, save_generator
+
+_COSTLY_SAMPLES = 500  # for the measures that take a second edit
+_COLLAPSED = 0.9
+_NO_EFFECT = 0.25  # a fit whose edits make less of the change than this has failed, and is not kept
+
+
+@dataclass
+class GeneratorScores:
+    metrics: dict[str, float] = field(default_factory=dict)
+    verdict: list[str] = field(default_factory=list)
+    failure: str | None = None
+
+    @property
+    def shortfall(self) -> float:
+        """One number to choose between generators by: what the edits miss, and what else they move."""
+        parts = [(name.split("/"), value) for name, value in self.metrics.items() if name.count("/") == 1]
+        misses = [abs(1 - value) for (family, _), value in parts if family == "success"]
+        return float(np.nansum([*misses, *(value for (family, _), value in parts if family == "side_effects")]))
+
+
+def score_generator(
+    generator: Generator,
+    probe: Probe,
+    samples: Samples,
+    groups: Mapping[str, NDArray[np.bool_]] | None = None,
+    measure: Callable[[Tensor], Values] | None = None,
+    essential: str | None = None,
+) -> GeneratorScores:
+    """Edit each attribute in turn: a category to another one, and a number to another image's value.
+
+    The measures are those of Monteiro et al. (2023) and Melistas et al. (2024). `measure` is a data set's own way
+    to read attributes off images, which is reported beside the probe's. The samples should be in random order.
+    A generator fails if no edit has an effect, or if that of the `essential` attribute has none.
+    """
+    result, rng = GeneratorScores(), np.random.default_rng(0)
+    few = samples[:_COSTLY_SAMPLES]
+    real, effects, distances = probe.features(samples.images), {}, []
+    for done, (name, attribute) in enumerate(samples.schema.items()):
+        current().progress("scoring edits", done, len(samples.schema))
+        factual = samples.attributes[name]
+        others = [np.roll(factual, 1)] if attribute.continuous else opposites(factual, attribute, ())
+        values = np.array(others)[rng.integers(len(others), size=len(samples)), np.arange(len(samples))]
+        drawing = Drawing(generator, EditPlan.of(name, np.arange(len(samples)), [values]), None, probe)
+        edited, edit = drawing.draw(slice(None), samples), drawing.readings
+        result.metrics |= edit.metrics() | edit.breakdown(groups or {})
+        result.metrics |= _there_and_back(generator, probe, few, edited[: len(few)], edit)
+        for measured, found in (measure(edited.images) if measure else {}).items():
+            error = np.nanmean(np.abs(found - edited.attributes[measured]))
+            result.metrics[f"measured_mae/{name}/{measured}"] = float(error)
+        distances.append(frechet_distance(real, probe.features(edited.images)))
+        result.verdict.append(_sentence(edit, groups or {}))
+        if edit.readable:
+            effects[name] = edit.effect()
+    result.metrics["realism"] = float(np.mean(distances))
+    result.metrics["composition"] = pixel_mse(generator.intervene(few, {}).images, few.images)
+    if copies := generator.reconstruct(few):
+        result.metrics["reconstruction"] = pixel_mse(copies.images, few.images)
+    effects = {essential: effects[essential]} if essential in effects else effects
+    result.failure = _failure(effects, result.metrics.get("reconstruction", 0), few)
+    return result
+
+
+def _there_and_back(
+    generator: Generator, probe: Probe, samples: Samples, edited: Samples, edit: Readings
+) -> dict[str, float]:
+    back = generator.intervene(edited, {edit.name: samples.attributes[edit.name]})
+    metrics = {f"reversibility/{edit.name}": pixel_mse(back.images, samples.images)}
+    if placebo := generator.placebo(samples, edited):
+        factual, schema = samples.attributes, samples.schema
+        readings = Readings(edit.name, schema, factual, factual, probe.read(samples.images), probe.read(placebo.images))
+        metrics[f"placebo/{edit.name}"] = float(np.mean(list(readings.moved(schema).values())))
+    return metrics
+
+
+def _sentence(edit: Readings, groups: Mapping[str, Mask]) -> str:
+    if not edit.readable:
+        return f"The probe cannot tell {edit.name} from the images, so its edits could not be checked."
+    if edit.schema[edit.name].continuous:
+        miss = edit.metrics()[f"effectiveness/{edit.name}"]
+        effect = f"make {edit.effect():.0%} of the requested change, and miss the requested value by {miss:.2g}"
+    else:
+        effect = f"succeed on {edit.effect():.1%} of images"
+    sentences = [f"Edits of {edit.name} {effect}."]
+    if moves := edit.side_effects():
+        worst = max(moves, key=moves.__getitem__)
+        side = "moves by {:.1%} of its range" if edit.schema[worst].continuous else "flips on {:.1%} of images"
+        sentences.append(f"The largest side effect: {worst} {side.format(moves[worst])}.")
+    if poor := why_too_poor(edit, None, groups):
+        sentences.append(f"They are too poor to judge a classifier by: {poor}.")
+    return " ".join(sentences)
+
+
+def _failure(effects: Mapping[str, float], reconstruction: float, samples: Samples) -> str | None:
+    if current().rehearsal:
+        return None
+    if reconstruction > _COLLAPSED * float(samples.images.float().var(0).mean()) / 255**2:
+        return "It collapsed: it draws an image no better than the average image would."
+    if not effects:
+        return "The probe can tell none of the attributes from the images, so no edit can be shown to work."
+    if not any(effect >= _NO_EFFECT for effect in effects.values()):
+        return f"Its edits of {listing(effects)} have no effect: they make under {_NO_EFFECT:.0%} of the change."
+    return None
+
+
+_SWEPT_IMAGES = 3
+
+
+def held_out(samples: Samples, most: int) -> Samples:
+    """A fixed random choice of the samples, in random order."""
+    return samples[np.random.default_rng(0).permutation(len(samples))[:most]]
+
+
+def store_generator(
+    generator: Generator,
+    probe: Probe,
+    samples: Samples,
+    scores: GeneratorScores,
+    folder: Path,
+    *,
+    method: str,
+    sizes: Mapping[str, int],
+    seconds: float,
+    latents: Mapping[str, str] | None = None,
+) -> GeneratorCard:
+    """Fill an empty folder, all but the card, which is returned. A generator that failed leaves no weights."""
+    digest = "" if scores.failure else save_generator(generator, folder)
+    probe.save(folder)
+    if (graph := generator.causal_model) and not scores.failure:
+        (folder / GRAPH).write_text(graph.model_dump_json(indent=2), encoding="utf-8")
+    latents = {name: name for name in (graph.latents if graph else ())} if latents is None else latents
+    shown = range(min(_SWEPT_IMAGES, len(samples)))
+    return GeneratorCard(
+        version=version("cuvbench"),
+        method=method,
+        options=generator.model_dump(mode="json"),
+        seed=current().seed,
+        digest=digest,
+        attributes=dict(samples.schema),
+        shape=samples.shape,
+        sizes=dict(sizes),
+        seconds=seconds,
+        metrics={name: value for name, value in scores.metrics.items() if np.isfinite(value)},
+        verdict=scores.verdict,
+        failure=scores.failure,
+        graph=graph,
+        sweeps=[write_sweeps(generator, samples, image, latents, folder) for image in shown],
+    )
+
+
+def pixel_mse(first: Tensor, second: Tensor) -> float:
+    """Between two sets of uint8 images, with pixels in [0, 1]."""
+    return float(infer(lambda one, other: (one - other).square().mean((1, 2, 3)), first, second).mean())

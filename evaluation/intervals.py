@@ -1,0 +1,127 @@
+"""Estimates with intervals, and for gaps between groups noise floors and p-values, that hold for small groups.
+
+Each rate gets Clopper–Pearson limits, and each pair's difference an interval by the method of variance estimates
+recovery (Newcombe, 1998). A bootstrap would not do: the largest of several differences is biased away from zero.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+from scipy.special import stdtrit
+
+from cuvbench.core.metric_registry import ALPHA
+from cuvbench.evaluation.tally import Floats, Integers, Mask, Tally
+
+MARGIN = 0.8
+"""The share of α that is spent, since combining two exact intervals is itself not exact."""
+
+SMALLEST_P = 1e-12
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A metric with its interval. Where it is undefined, everything is None and `note` says why."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    noise_floor: float | None = None
+    """What a fair model would score on average, on groups of these sizes."""
+    p_value: float | None = None
+    note: str | None = None
+    projection: Callable[[float], tuple[float, float]] | None = field(default=None, compare=False, repr=False)
+
+    def interval(self, scale: float) -> tuple[float, float]:
+        """The interval that `scale` times as many images would give, at the same rates."""
+        if self.projection:
+            return self.projection(scale)
+        value, *limits = np.array([self.value, self.low, self.high], dtype=float)
+        low, high = value + (np.array(limits) - value) / scale**0.5
+        return low, high
+
+
+def estimate_share(hits: Mask, clusters: Integers | None, alpha: float = ALPHA) -> Estimate:
+    """The share of rows that are hits."""
+    tally = Tally.of_rows([(hits, np.ones_like(hits))], np.zeros(len(hits), np.int64), clusters)
+
+    def interval(scale: float) -> tuple[float, float]:
+        low, high = tally.limits(alpha, scale)
+        return low.item(), high.item()
+
+    return Estimate(tally.rates.item(), *interval(1), projection=interval)
+
+
+def estimate_mean(values: Floats, clusters: Integers, lowest: float) -> Estimate:
+    """The mean of values between `lowest` and 1, with a cluster-robust t-interval."""
+    mean, count = float(values.mean()), len(np.unique(clusters))
+    if count < 2:
+        return Estimate(mean, lowest, 1.0)
+    error = np.linalg.norm(np.bincount(clusters, values - mean)) / len(values) * (count / (count - 1)) ** 0.5
+    margin = float(stdtrit(count - 1, 1 - ALPHA / 2) * error)
+    return Estimate(mean, max(mean - margin, lowest), min(mean + margin, 1.0))
+
+
+def estimate_gap(tally: Tally, alpha: float = ALPHA, seed: int = 0) -> Estimate:
+    """Estimate the largest difference between two groups in any of the tally's rates."""
+    value, interval = float(largest_gap(tally.rates)), partial(gap_interval, tally, alpha)
+    return Estimate(value, *interval(1), noise_floor(tally, seed), gap_p_value(tally), projection=interval)
+
+
+def largest_gap(rates: Floats) -> Floats:
+    """Reduce … × rates × groups to the largest gap, passing over groups that have no rate."""
+    return np.fmax.reduce(np.fmax.reduce(rates, axis=-1) - np.fmin.reduce(rates, axis=-1), axis=-1)
+
+
+def gap_interval(tally: Tally, alpha: float, scale: float = 1.0) -> tuple[float, float]:
+    """The largest lower and the largest upper bound on any pair's absolute difference."""
+    bounds = difference_bounds(tally, alpha, scale)
+    return max(float(np.nanmax(bounds)), 0.0), min(-float(np.nanmin(bounds)), 1.0)
+
+
+def difference_bounds(tally: Tally, alpha: float, scale: float = 1.0) -> Floats:
+    """Rates × groups × groups: simultaneous lower bounds on one group's rate less another's, NaN on the diagonal."""
+    rates = tally.rates
+    low, high = tally.limits(_share(tally, alpha), scale)
+    bounds = rates[:, :, None] - rates[:, None] - np.hypot((rates - low)[:, :, None], (high - rates)[:, None])
+    return np.where(np.eye(rates.shape[1], dtype=bool), np.nan, bounds)
+
+
+def ratio_interval(tally: Tally, alpha: float, scale: float = 1.0) -> tuple[float, float]:
+    """Bound the lowest ratio between two groups' rates, by the same method (Donner and Zou, 2012)."""
+    rates = tally.rates
+    low, high = tally.limits(_share(tally, alpha), scale)
+    product = rates[:, :, None] * rates[:, None]
+    above, below = (low * (2 * rates - low))[:, :, None], (high * (2 * rates - high))[:, None]
+    root = product + np.sqrt(np.maximum(product**2 - above * below, 0))
+    bounds = np.divide(above, root, out=np.zeros_like(root), where=root > 0)[:, ~np.eye(rates.shape[1], dtype=bool)]
+    return float(bounds.min()), 1 / max(float(bounds.max()), 1.0)
+
+
+def gap_p_value(tally: Tally) -> float:
+    """The smallest α whose interval leaves out zero."""
+
+    def excludes_zero(alpha: float) -> bool:
+        return bool(np.nanmax(difference_bounds(tally, alpha)) > 0)
+
+    if not excludes_zero(1.0):
+        return 1.0
+    if excludes_zero(SMALLEST_P):
+        return SMALLEST_P
+    low, high = SMALLEST_P, 1.0
+    while high > 1.001 * low:
+        middle = (low * high) ** 0.5
+        low, high = (low, middle) if excludes_zero(middle) else (middle, high)
+    return high
+
+
+def noise_floor(tally: Tally, seed: int = 0) -> float:
+    """The gap's mean when whole units are dealt to the groups at random."""
+    return float(largest_gap(tally.permuted(seed)).mean())
+
+
+def _share(tally: Tally, alpha: float) -> float:
+    """The α of one rate's limits: an equal share for every pair of groups in every rate."""
+    groups = (tally.totals > 0).sum(axis=1)
+    return MARGIN * alpha / max(int((groups * (groups - 1) // 2).sum()), 1)

@@ -1,0 +1,87 @@
+"""Which images are edited to test a classifier, and what their attributes are set to."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cuvbench.core.attributes import Attribute, Schema, Values
+from cuvbench.core.causal.model import CausalModel
+from cuvbench.evaluation.tally import Floats, Integers, Mask
+
+
+@dataclass(frozen=True)
+class EditPlan:
+    """Edits of one attribute. The arrays have an entry for each edit, and a turn edits each image at most once."""
+
+    attribute: str
+    rows: Integers
+    values: Floats
+    turns: Integers
+
+    @classmethod
+    def of(cls, attribute: str, rows: Integers, turns: Sequence[Floats] | Sequence[float]) -> Self:
+        """Each turn gives a value for each row, or one for all."""
+        values = np.concatenate([[], *(np.broadcast_to(turn, len(rows)) for turn in turns)])
+        return cls(attribute, np.tile(rows, len(turns)), values, np.repeat(np.arange(len(turns)), len(rows)))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, edits: Integers | Mask | slice) -> Self:
+        return type(self)(self.attribute, self.rows[edits], self.values[edits], self.turns[edits])
+
+
+def plan_other_groups(name: str, values: Floats, attribute: Attribute, cuts: Sequence[float]) -> EditPlan:
+    """For consistency: turn every image whose value is known into each other group's."""
+    rows = np.flatnonzero(~np.isnan(values))
+    return EditPlan.of(name, rows, opposites(values[rows], attribute, cuts))
+
+
+def plan_extremes(
+    schema: Schema, values: Values, count: int, label: str | None, graph: CausalModel | None
+) -> Iterator[EditPlan]:
+    """For FairNet's drops: set each attribute that neither is nor causes the label to its extremes."""
+    for name, attribute in schema.items():
+        if name != label and not (graph and label in graph.descendants([name])):
+            known = values.get(name, np.array([attribute.low, attribute.high]))
+            yield EditPlan.of(name, np.arange(count), extremes(known[~np.isnan(known)], attribute))
+
+
+def opposites(values: NDArray[np.float64], attribute: Attribute, cuts: Sequence[float]) -> list[NDArray[np.float64]]:
+    """The interventions on a sensitive attribute, each with one value an image.
+
+    A category becomes each other category. A number is mirrored about its threshold, within the observed range;
+    among several bins, it goes to the same place in each other bin.
+    """
+    if not attribute.continuous or not cuts:
+        count = round(attribute.high - attribute.low) + 1
+        return [attribute.low + (values - attribute.low + step) % count for step in range(1, count)]
+    if len(cuts) == 1:
+        return [np.clip(2 * cuts[0] - values, attribute.low, attribute.high)]
+    edges = np.clip([attribute.low, *cuts, attribute.high], attribute.low, attribute.high)
+    bins, count = np.digitize(values, cuts), len(cuts) + 1
+    within = np.clip((values - edges[bins]) / np.maximum(np.diff(edges)[bins], 1e-12), 0, 1 - 1e-6)
+    return [np.interp((bins + step) % count + within, np.arange(count + 1), edges) for step in range(1, count)]
+
+
+def extremes(values: NDArray[np.float64], attribute: Attribute) -> list[float]:
+    """What FairNet's accuracy drops set an attribute to: each category, or the 10th and 90th percentiles."""
+    return list(
+        map(float, np.quantile(values, [0.1, 0.9]) if attribute.continuous else range(len(attribute.categories)))
+    )
+
+
+def sweep(attribute: Attribute, steps: int = 7) -> list[float]:
+    """Values from one end of an attribute's range to the other, or its categories."""
+    count = steps if attribute.continuous else len(attribute.categories)
+    return list(map(float, np.linspace(attribute.low, attribute.high, count)))
+
+
+def uniform(attribute: Attribute, count: int, rng: np.random.Generator) -> NDArray[np.float64]:
+    """Random values over an attribute's range, or random categories."""
+    if attribute.continuous:
+        return rng.uniform(attribute.low, attribute.high, count)
+    return rng.integers(len(attribute.categories), size=count).astype(float)

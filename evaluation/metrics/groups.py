@@ -1,0 +1,178 @@
+"""Group fairness metrics, all computed from one table of group × label × prediction counts.
+
+A metric is some rates and a way to compare groups. With two classes the rates are those of the positive class; with
+more, each class in turn is the positive one and the largest gap counts.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from cuvbench.core.errors import InputError, listing
+from cuvbench.core.metric_registry import ALPHA, METRICS
+from cuvbench.core.selection import Coded
+from cuvbench.evaluation.intervals import Estimate, estimate_gap, ratio_interval
+from cuvbench.evaluation.predictions import Predictions
+from cuvbench.evaluation.tally import Integers, Mask, Tally
+
+GROUP_RATES = ("accuracy", "base_rate", "selection_rate", "true_positive_rate", "false_positive_rate")
+MAX_CELLS = 50_000_000
+
+Fraction = tuple[NDArray[np.int64], NDArray[np.int64]]
+"""Hits and totals, each rates × groups."""
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    table: NDArray[np.int64]
+    """Group × label × prediction."""
+    group_names: tuple[str, ...]
+    class_names: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls,
+        groups: ArrayLike,
+        labels: ArrayLike,
+        predictions: ArrayLike,
+        group_names: Sequence[str],
+        class_names: Sequence[str],
+    ) -> Self:
+        """Count rows by their codes. Rows of group -1, and groups without rows, take no part."""
+        shape = (len(group_names), len(class_names), len(class_names))
+        if np.prod(shape) > MAX_CELLS:
+            raise InputError(
+                f"{shape[0]:,} groups and {shape[1]:,} classes are too many together: "
+                f"the limit is {MAX_CELLS:,} for groups × classes². Merge some of either."
+            )
+        grouped = np.asarray(groups) >= 0
+        codes = tuple(np.asarray(column, dtype=np.int64)[grouped] for column in (groups, labels, predictions))
+        table = np.bincount(np.ravel_multi_index(codes, shape), minlength=np.prod(shape)).reshape(shape)
+        present = np.flatnonzero(table.any(axis=(1, 2)))
+        return cls(table[present], tuple(group_names[group] for group in present.tolist()), tuple(class_names))
+
+    def positives(self, rate: str) -> NDArray[np.int64]:
+        """The classes that count as positive in turn: those among the labels, and for selection any predicted too."""
+        if len(self.class_names) == 2:
+            return np.array([1])
+        predicted = self.table.any(axis=(0, 1)) & (rate == "selection_rate")
+        return np.flatnonzero(self.table.any(axis=(0, 2)) | predicted)
+
+    @cached_property
+    def cells(self) -> Fraction:
+        """Correct predictions and images, for each label × group."""
+        return np.einsum("gll->lg", self.table), self.table.sum(axis=2).T
+
+    def fraction(self, rate: str) -> Fraction:
+        """A rate's numerator and denominator, for each positive class × group."""
+        correct, labelled = self.cells
+        sizes = np.broadcast_to(labelled.sum(axis=0), labelled.shape)
+        if rate == "accuracy":
+            return correct.sum(axis=0, keepdims=True), sizes[:1]
+        selected = self.table.sum(axis=1).T
+        hits, totals = {
+            "base_rate": (labelled, sizes),
+            "selection_rate": (selected, sizes),
+            "true_positive_rate": (correct, labelled),
+            "false_positive_rate": (selected - correct, sizes - labelled),
+        }[rate]
+        return hits[self.positives(rate)], totals[self.positives(rate)]
+
+    def obstacle(self, rates: Sequence[str]) -> str | None:
+        """Why the groups cannot be compared on these rates, if they cannot."""
+        if len(self.group_names) < 2:
+            return "there is only one group" if self.group_names else "no row has a group"
+        for rate in rates:
+            for positive, totals in zip(self.positives(rate), self.fraction(rate)[1], strict=True):
+                if names := [f"'{self.group_names[group]}'" for group in np.flatnonzero(totals == 0)]:
+                    lacks_class = rate == "true_positive_rate"
+                    if len(self.class_names) == 2:
+                        kind = "positives" if lacks_class else "negatives"
+                    else:
+                        kind = f"images {'of' if lacks_class else 'outside'} class '{self.class_names[positive]}'"
+                    return f"{listing(names, 5)} {'has' if len(names) == 1 else 'have'} no {kind}"
+        return None
+
+
+class GroupRates:
+    """One classifier across the groups of one sensitive column."""
+
+    def __init__(self, predictions: Predictions, groups: Coded) -> None:
+        codes, names = groups.occupied()
+        self.counts = Counts.of(codes, predictions.labels, predictions.classes, names, predictions.names)
+        self.ungrouped = int((codes < 0).sum())
+        if (clusters := predictions.clusters) is None:
+            self.tallies = {rate: Tally.of_images(*self.counts.fraction(rate)) for rate in GROUP_RATES}
+        else:
+            rows = codes >= 0
+            masks = partial(self._masks, predictions.labels[rows], predictions.classes[rows])
+            self.tallies = {rate: Tally.of_rows(masks(rate), codes[rows], clusters[rows]) for rate in GROUP_RATES}
+
+    def metrics(self, seed: int = 0) -> dict[str, Estimate]:
+        gaps = {name: self.gap(name, seed) for name, metric in METRICS.items() if metric.rates}
+        return {"worst_group_accuracy": self._worst(), **gaps, "selection_rate_ratio": self._ratio(gaps["dp"], seed)}
+
+    def gap(self, name: str, seed: int = 0) -> Estimate:
+        rates = METRICS[name].rates
+        if obstacle := self.counts.obstacle(rates):
+            return Estimate(note=obstacle)
+        return estimate_gap(Tally.stack([self.tallies[rate] for rate in rates]), ALPHA, seed)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return dict(zip(self.counts.group_names, self.counts.table.sum(axis=(1, 2)).tolist(), strict=True))
+
+    def in_each_group(self) -> dict[str, dict[str, Estimate]]:
+        """The rates that each group has. Those of a positive class need two classes."""
+        found: dict[str, dict[str, Estimate]] = {name: {} for name in self.counts.group_names}
+        for rate in GROUP_RATES if len(self.counts.class_names) == 2 else ("accuracy",):
+            tally = self.tallies[rate]
+            for name, numbers in zip(found, np.concatenate([tally.rates, *tally.limits(ALPHA)]).T, strict=True):
+                if not np.isnan(numbers[0]):
+                    found[name][rate] = Estimate(*numbers.tolist())
+        return found
+
+    def _masks(self, labels: Integers, predictions: Integers, rate: str) -> Iterator[tuple[Mask, Mask]]:
+        """`Counts.fraction`, row by row: which rows are hits, and which count."""
+        everyone = np.ones(len(labels), bool)
+        if rate == "accuracy":
+            yield labels == predictions, everyone
+            return
+        for positive in self.counts.positives(rate):
+            labelled = labels == positive
+            base = {"true_positive_rate": labelled, "false_positive_rate": ~labelled}.get(rate, everyone)
+            yield labelled if rate == "base_rate" else predictions == positive, base
+
+    def _ratio(self, dp: Estimate, seed: int) -> Estimate:
+        """The lowest selection rate over the highest. It is 1 exactly when DP is 0, so they share a p-value."""
+        tally = self.tallies["selection_rate"]
+        if dp.note:
+            return dp
+        if not (selected := tally.rates.max(axis=1) > 0).any():
+            return Estimate(note="no image is selected")
+        tally = replace(tally, units=tally.units[selected])
+        value, floor = (
+            float((rates.min(axis=-1) / rates.max(axis=-1)).min(axis=-1).mean())
+            for rates in (tally.rates, tally.permuted(seed))
+        )
+        interval = partial(ratio_interval, tally, ALPHA)
+        return Estimate(value, *interval(1), floor, dp.p_value, projection=interval)
+
+    def _worst(self) -> Estimate:
+        tally = self.tallies["true_positive_rate"]
+        if len(self.counts.class_names) == 2:
+            wrong = self.tallies["false_positive_rate"]
+            images = wrong.kinds[:, 1]
+            tally = Tally.stack([tally, replace(wrong, kinds=np.stack([images - wrong.kinds[:, 0], images], axis=1))])
+
+        def interval(scale: float) -> tuple[float, float]:
+            # The minimum is below its lower limit only if the worst cell is; it is above the upper if any cell is.
+            cells = np.count_nonzero(tally.totals)
+            low, high = tally.limits(ALPHA, scale)[0], tally.limits(ALPHA / cells, scale)[1]
+            return float(np.nanmin(low)), float(np.nanmin(high))
+
+        return Estimate(float(np.nanmin(tally.rates)), *interval(1), projection=interval)

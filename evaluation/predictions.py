@@ -1,0 +1,84 @@
+"""A classifier's answers as tables: on labelled images, and on each image beside its counterfactuals.
+
+Every classifier metric is computed from these, whether a run trained the classifier or an audit was handed it.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cuvbench.evaluation.tally import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Answers:
+    classes: Integers
+    scores: Floats
+    """The positive class's probability; with more than two classes, that of the class predicted for the original."""
+
+    @classmethod
+    def of(cls, classes: Integers, probabilities: NDArray[np.floating], originals: Integers) -> Self:
+        """`originals` are the classes that were predicted before the images were edited."""
+        followed = originals if probabilities.shape[1] > 2 else 1
+        return cls(classes, probabilities[np.arange(len(classes)), followed].astype(np.float64))
+
+    def __getitem__(self, rows: Integers) -> Self:
+        return type(self)(self.classes[rows], self.scores[rows])
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One row for each labelled image."""
+
+    labels: Integers
+    classes: Integers
+    """What was predicted."""
+    names: tuple[str, ...]
+    """The label's classes, and after them any that only the model has. Of two, the second is the positive one."""
+    scores: Floats | None = None
+    """Higher for the positive class of two. With more classes, the predicted one's probability."""
+    clusters: Integers | None = None
+    """Equal for images that are not independent, such as those of one person."""
+
+    @property
+    def correct(self) -> NDArray[np.bool_]:
+        return self.labels == self.classes
+
+    def answers(self, rows: Integers) -> Answers:
+        assert self.scores is not None
+        return Answers(self.classes[rows], self.scores[rows])
+
+    def clusters_of(self, rows: Integers) -> Integers:
+        """Counterfactuals of one image are no more independent than images of one person."""
+        return rows if self.clusters is None else self.clusters[rows]
+
+    def changed(self, attribute: str, rows: Integers, classes: Integers) -> "Change":
+        """The classes that were predicted for edits of these rows, which keep their labels."""
+        return Change(attribute, Predictions(self.labels[rows], classes, self.names, None, self.clusters_of(rows)))
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """One row for each counterfactual of a sensitive attribute. An image has one for each other group."""
+
+    sources: Integers
+    """The row of the `Predictions` that it was made from."""
+    origins: Integers
+    targets: Integers
+    """The group that it had, and the one that it was turned into, as positions in `groups`."""
+    groups: tuple[str, ...]
+    after: Answers
+    placebo: Answers | None = None
+    """On an edit as large that changes no attribute."""
+    withheld: str | None = None
+    """Why nothing may be concluded from them."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """Predictions on labelled images in which one attribute was set to one value."""
+
+    attribute: str
+    predictions: Predictions

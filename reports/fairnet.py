@@ -1,0 +1,40 @@
+"""FairNet's table, for a leaderboard's classifiers and for an audit's models."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from cuvbench.core.errors import listing
+from cuvbench.core.metric_registry import describe
+from cuvbench.core.results.leaderboard import FairnetRow
+from cuvbench.reports.document import Cell, Column, Grid, Row
+
+FAIRNET = "Accuracy on changed images"
+
+
+def fairnet_grid(models: Sequence[FairnetRow], changed: Sequence[str] = ()) -> Grid:
+    def share(value: float | None) -> Cell:
+        return Cell() if value is None else Cell(describe("accuracy").show(value), value=value)
+
+    def ranks(model: FairnetRow) -> list[Cell]:
+        moved = Cell(str(abs(model.rank_change)), value=model.rank_change)
+        if model.rank_change:
+            moved = replace(moved, mark="▲" if model.rank_change > 0 else "▼")
+        return [*(Cell(str(rank), value=rank) for rank in (model.rank, model.changed_rank)), moved]
+
+    ranked = len(models) > 1
+    titles = ["Accuracy", "On changed images", "Gap", describe("f_avg").heading, describe("f_max").heading]
+    titles += ["Rank", "Rank on changed", "Change of rank"] * ranked
+    rows = [
+        Row(
+            Cell(one.model),
+            [*map(share, (one.accuracy, one.changed_accuracy, one.gap, one.f_avg, one.f_max))] + ranks(one) * ranked,
+        )
+        for one in models
+    ]
+    note = (
+        f"Changed: {listing(changed) or 'each attribute beside the label'}. The true answers stay the "
+        "same, so a model that looks only at what matters loses nothing. F avg is the mean drop in a class's accuracy, "
+        "and F max is the drop under the attribute that hurts most."
+    )
+    note += " Ranks go by the values alone, and are no test." * ranked
+    return Grid("fairnet", FAIRNET, [Column(title) for title in titles], rows, note=note, corner="Model")

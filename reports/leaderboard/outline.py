@@ -1,0 +1,128 @@
+"""The whole report of a leaderboard, in order."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from cuvbench.core.errors import listing
+from cuvbench.core.results.leaderboard import ORACLE, Leaderboard, RunInfo, Study
+from cuvbench.reports.document import Block, Facts, Finding, Grid, Listing, Notes, Panels, Section, filled, section
+from cuvbench.reports.leaderboard.cells import legend, score_grid
+from cuvbench.reports.leaderboard.classifiers import PLOTTED, classifier_section, judge_note
+from cuvbench.reports.leaderboard.contestants import contestant_section, kind_title
+from cuvbench.reports.leaderboard.generators import generator_section, leading_grid
+from cuvbench.reports.leaderboard.quoted import quoted_section
+from cuvbench.reports.leaderboard.series import Series, series_grid, series_section, shown_metrics
+
+
+def outline(leaderboard: Leaderboard) -> list[Block]:
+    studies = leaderboard.studies
+    if len(studies) == 1:
+        return filled([*_study(studies[0]), _sources(leaderboard.sources)])
+    apart = Notes(
+        ["These data sets differ, so each has a leaderboard of its own, and no method is ranked across them."]
+    )
+    parts = [section(study.title, *(_prefixed(block, study.title) for block in _study(study))) for study in studies]
+    return filled([apart, *parts, _sources(leaderboard.sources)])
+
+
+def closing(leaderboard: Leaderboard) -> Iterator[Block]:
+    """What the terminal shows when a run ends."""
+    for study in leaderboard.studies:
+        yield from (replace(grid, title=f"{grid.title}, on {study.title}") for grid in summary(study))
+        yield Finding(study.findings)
+
+
+def summary(study: Study) -> list[Grid]:
+    """The few tables that sum a study up."""
+    if study.option:
+        series = [series_of(study, kind) for kind in reversed(kinds_of(study))]
+        return [series_grid(study.option, own, name) for own in series for name in shown_metrics(own)[:2]]
+    board = study.boards[0]
+    shown = {"classifier": [name for name in PLOTTED if name in board.classifiers.metrics]}
+    shown |= {kind: standings.overall for kind, standings in board.others.items()}
+    grids = [(board.generators, leading_grid(board.generators))]
+    grids += [
+        (board.of(kind), score_grid("", kind_title(kind), board.of(kind), shown[kind], main=True)) for kind in shown
+    ]
+    return [
+        replace(
+            grid, note=" ".join([legend(own, grid.rows), *(line for entry in own.entries for line in entry.remarks)])
+        )
+        for own, grid in grids
+        if own.entries
+    ]
+
+
+def kinds_of(study: Study) -> list[str]:
+    return list(dict.fromkeys(kind for board in study.boards for kind in board.standings if kind != "probe"))
+
+
+def series_of(study: Study, kind: str) -> Series:
+    return [(board.benchmark.swept[study.option or ""], board.of(kind)) for board in study.boards]
+
+
+def _study(study: Study) -> list[Block]:
+    first = study.boards[0]
+    notes = [note for board in study.boards for note in board.benchmark.notes]
+    if study.option:
+        parts = [series_section(kind_title(kind), study.option, series_of(study, kind)) for kind in kinds_of(study)]
+        judged = [board.benchmark for board in study.boards if board.benchmark.judge != ORACLE]
+        notes += [note for benchmark in judged if first.classifiers.entries for note in judge_note(benchmark)]
+    else:
+        others = [contestant_section(kind, standings) for kind, standings in first.others.items()]
+        parts = [classifier_section(first), generator_section(first), *others, quoted_section(first)]
+    terms = Facts({key.replace("_", " ").capitalize(): spell(value) for key, value in first.benchmark.terms.items()})
+    return filled(
+        [
+            Finding(study.findings),
+            _facts(study),
+            Notes(list(dict.fromkeys(notes))),
+            *parts,
+            section("What every classifier was given", terms) if first.classifiers.entries else None,
+        ]
+    )
+
+
+def _facts(study: Study) -> Facts:
+    benchmark = study.boards[0].benchmark
+    facts = {
+        "Data": study.title,
+        "Label": benchmark.label,
+        "Sensitive attribute": benchmark.sensitive,
+        "Images" if benchmark.label else "Examples": spell_sizes(benchmark.sizes),
+        "Seeds": listing(sorted({seed for board in study.boards for seed in board.seeds})) or "none",
+        "Judge": "true counterfactuals" if benchmark.judge == ORACLE else benchmark.judge,
+    }
+    return Facts({name: value for name, value in facts.items() if value})
+
+
+def _sources(sources: list[RunInfo]) -> Section | None:
+    def parts(source: RunInfo) -> list[Block | None]:
+        facts = Facts({key.replace("_", " "): spell(value) for key, value in source.environment.items()})
+        return [facts, section("spec.toml", Listing(source.spec.strip()), folded=True)]
+
+    how = ["Save the spec below as spec.toml, then: cuvbench run spec.toml"] * any(source.spec for source in sources)
+    if len(sources) == 1:
+        return section("Run it again", Notes(how), *parts(sources[0]))
+    runs = [section(f"Run {at}: {source.name}", *parts(source)) for at, source in enumerate(sources, 1)]
+    return section("Run it again", Notes([*how, "Training times are from each run's own machine."]), *runs)
+
+
+def _prefixed(block: Block, prefix: str) -> Block:
+    """Keep the files of one data set apart from another's."""
+    match block:
+        case Section():
+            return replace(block, blocks=[_prefixed(inner, prefix) for inner in block.blocks])
+        case Panels():
+            return replace(block, plots=[replace(plot, name=f"{prefix}-{plot.name}") for plot in block.plots])
+        case Grid():
+            return replace(block, name=f"{prefix}-{block.name}")
+    return block
+
+
+def spell(value: object) -> str:
+    return "default" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def spell_sizes(sizes: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {split}" for split, count in sizes.items())

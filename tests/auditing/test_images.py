@@ -1,0 +1,166 @@
+"""Audits of models. The images are flat: red is the skin, and green the smile."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from pytest import approx
+
+import cuvbench
+from cuvbench.auditing.inference import editor, panel
+from cuvbench.core.attributes import Attribute
+from cuvbench.core.errors import InputError
+from cuvbench.core.images import write_png
+from cuvbench.core.results.run import GeneratorCard
+from cuvbench.generators.identity import Identity
+
+SKIN, SMILE = np.tile([0.2, 0.8], 40), np.repeat([0.1, 0.4, 0.6, 0.9], 20)
+TABLE = pd.DataFrame({"file_name": [f"face{row}.png" for row in range(80)], "skin": SKIN, "smile": SMILE})
+CHANNELS = {"skin": 0, "smile": 1}
+
+
+def draw(skin, smile, size=8):
+    colours = torch.tensor(np.stack([skin, smile, 0 * skin], axis=1))
+    return (255 * colours).round().byte()[..., None, None].repeat(1, 1, size, size)
+
+
+def fair(images):
+    return 20 * (images[:, 1, -1, -1] - 0.5)
+
+
+def biased(images):
+    """It is wrong, and flips, exactly where the smile is 0.4 or 0.6: on half of the images."""
+    return fair(images) + 10 * (images[:, 0, -1, -1] - 0.5)
+
+
+class Painter(Identity):
+    strength: float = 1
+    leak: float = 0
+
+    def intervene(self, samples, do, hold=()):
+        samples, images = (
+            replace(samples, attributes={**read(samples.images), **samples.attributes}),
+            samples.images.float(),
+        )
+        for name, values in do.items():
+            change = 255 * torch.tensor(values - samples.attributes[name]).view(-1, 1, 1)
+            images[:, CHANNELS[name]] += self.strength * change
+            images[:, 1] += self.leak * change
+        return replace(super().intervene(samples, do, hold), images=images.round().clamp(0, 255).byte())
+
+    def placebo(self, samples, edited):
+        return replace(samples, images=samples.images + torch.tensor([0, 0, 99]).byte().view(3, 1, 1))
+
+
+def read(images):
+    return {name: images[:, channel].double().mean((1, 2)).numpy() / 255 for name, channel in CHANNELS.items()}
+
+
+@pytest.fixture
+def painter(monkeypatch):
+    schema = dict.fromkeys(CHANNELS, Attribute(low=0, high=1))
+    painter, card = Painter(), GeneratorCard.model_construct(attributes=schema, shape=(3, 4, 4), digest="painter")
+    monkeypatch.setattr(editor, "load_generator", lambda folder: (painter, card))
+    monkeypatch.setattr(editor.Probe, "load", lambda folder: type("Probe", (), {"read": staticmethod(read)}))
+    return painter
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("faces")
+    for name, image, twin in zip(TABLE.file_name, draw(SKIN, SMILE), draw(1 - SKIN, SMILE), strict=True):
+        write_png(image, folder / name)
+        write_png(twin, folder / f"twin-{name}")
+    TABLE.to_csv(folder / "metadata.csv", index=False)
+    edits = {"file_name": "twin-" + TABLE.file_name, "source_file_name": TABLE.file_name, "attribute": "skin"}
+    pd.DataFrame({**edits, "value": (1 - SKIN).round(1)}).to_csv(folder / "twins.csv", index=False)
+    return folder
+
+
+def audit(data, **options):
+    return cuvbench.audit(data, **{"label": "smile>0.5", "sensitive": "skin>0.5", "model": [biased, fair], **options})
+
+
+def consistencies(result):
+    return [result.metric("cf_consistency", model=model.name).value for model in result.models]
+
+
+def test_saved_predictions_give_the_same_audit_without_the_model(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(panel, "_AT_A_TIME", 30)
+    result = audit(folder, model=biased, out=tmp_path)
+    assert (result.metric("accuracy").value, result.metric("eo").value) == (0.75, 0.5)
+    again = audit(
+        tmp_path / "predictions.csv", model=None, prediction="prediction=smile>0.5", score="score", out=tmp_path
+    )
+    assert again.metrics == [metric.model_copy(update={"model": again.models[0].name}) for metric in result.metrics]
+    assert (tmp_path / "predictions.csv").exists()
+
+
+def test_a_tensor_follows_the_rows_that_are_chosen():
+    result = audit(TABLE, images=draw(SKIN, SMILE) / 255, model={"mine": biased}, where="smile>0.2")
+    assert result.metric("accuracy", model="mine").value == approx(40 / 60)
+    with pytest.raises(InputError, match="floats in"):
+        audit(TABLE, images=draw(SKIN, SMILE) - 100.0)
+
+
+def test_a_generator_shows_the_cause(folder, painter, tmp_path):
+    result = audit(folder, generator="painter", min="cf_consistency=0.9", out=tmp_path)
+    assert consistencies(result) == [0.5, 1]
+    assert [check.outcome for check in result.limits] == ["broken", "met"]
+    assert result.metric("placebo_consistency").value == 1
+    assert [np.sign(row.score_change) for row in result.directions] == [1, -1, 0, 0]
+    assert [(row.model, row.f_avg) for row in result.standings] == [("fair", 0), ("biased", 0.25)]
+    assert result.edits[0].quality["all groups"] == approx({"effect": 1, "smile moved": 0}, abs=0.01)
+    assert len(result.flips["biased", "skin>0.5"]) == 8
+    assert result.flips["biased", "skin>0.5"][0].title in (tmp_path / "audit.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("flaw", "reason"), [({"strength": 0.3}, "achieve 30%"), ({"leak": 0.3}, "also change smile")])
+def test_poor_edits_give_no_verdict(folder, painter, flaw, reason):
+    vars(painter).update(flaw)
+    result = audit(folder, generator="painter", min="cf_consistency=0.1", inconclusive="pass")
+    assert (consistencies(result), result.passed, result.standings) == ([None, None], False, [])
+    assert "skin" not in [curve.subject for curve in result.curves]
+    assert reason in result.metric("cf_consistency").note
+
+
+def test_a_generator_does_not_judge_its_own_pupil(folder, painter, monkeypatch):
+    def load(source, *rest, load=panel.load_model):
+        model = load(source, *rest)
+        model.trained_on = {"generator": "painter" if source is fair else "another"}
+        return model
+
+    monkeypatch.setattr(panel, "load_model", load)
+    result = audit(folder, generator="painter")
+    assert (consistencies(result), [row.model for row in result.standings]) == ([0.5, None], ["biased"])
+
+
+def test_boxes_of_mixed_sizes_are_edited_and_pasted_back(folder, painter):
+    boxes = TABLE.rename(columns={"skin": "tone"}).assign(l=np.arange(80) % 3, t=0, r=8, b=np.repeat([8, 4], 40))
+    options = {"sensitive": "tone>0.5", "attribute": "skin=tone", "box_columns": "l,t,r,b", "image_root": folder}
+    # The models read the last pixel, which is outside the boxes of the second half.
+    assert consistencies(audit(boxes, generator="painter", **options)) == [0.75, 1]
+    assert consistencies(audit(boxes, generator="painter", crop=True, **options)) == [0.5, 1]
+    with pytest.raises(InputError, match="--attribute NAME=tone"):
+        audit(boxes, generator="painter", **{**options, "attribute": None})
+
+
+def test_counterfactuals_from_elsewhere_without_images_in_the_page(folder, tmp_path):
+    result = audit(folder, counterfactuals=folder / "twins.csv", no_images=True, out=tmp_path)
+    assert consistencies(result) == [0.5, 1]
+    assert [row.f_avg for row in result.standings] == [0, 0.25]
+    page = (tmp_path / "audit.html").read_text(encoding="utf-8")
+    assert ".png" not in page and 'class="strip"' not in page
+
+
+def test_counterfactuals_that_change_nothing_give_no_verdict(folder):
+    copies = pd.read_csv(folder / "twins.csv").assign(file_name=[str(folder / name) for name in TABLE.file_name])
+    assert consistencies(audit(folder, counterfactuals=copies)) == [None, None]
+
+
+def test_a_second_labelled_set_is_run_through_the_models(folder, tmp_path):
+    twins = TABLE.assign(file_name=[str(folder / f"twin-{name}") for name in TABLE.file_name])
+    standings = audit(folder, changed=twins[(SKIN > 0.5) == (SMILE > 0.5)]).standings
+    assert [(row.accuracy, row.changed_accuracy) for row in standings] == [(1, 1), (0.75, 0.5)]

@@ -1,0 +1,104 @@
+"""The scheduler, with workers that are played by the test."""
+
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cuvbench.engine import StepResult, machine, pool
+from cuvbench.engine.display import Display
+from cuvbench.engine.graph import StepGraph
+from cuvbench.engine.messages import Finished, Order, Stopped
+from cuvbench.engine.schedule import Schedule
+from cuvbench.engine.store import Store
+
+FATES = {"fine": 0, "fails": 0, "dies once": 1, "dies": 2}
+
+
+def play(steps, store, jobs, cards=()):
+    """Return the schedule, and for each attempt its step, its card and the attempts then under way."""
+    graph, attempts, busy = StepGraph(steps, "cpu"), [], []
+
+    class Replies:
+        def get(self):
+            worker, node = busy.pop(0)
+            tries = sum(other is node for other, _, _ in attempts)
+            if tries <= FATES[node.step.trouble]:
+                return worker, Stopped("death", "It died")
+            return worker, Finished(StepResult("failed" if node.step.trouble == "fails" else "done", seconds=1))
+
+    class Worker:
+        def __init__(self, code, replies, card):
+            self.card = card
+
+        def give(self, order):
+            node = graph.nodes[order.name]
+            assert all(schedule.results[name].status == "done" for name in node.inputs)
+            attempts.append((node, self.card, [other for _, other in busy]))
+            busy.append((self, node))
+
+        def stop(self):
+            pass
+
+    schedule = Schedule(graph, Store(store), Display(False))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pool, "Worker", Worker)
+        patch.setattr(pool, "SimpleQueue", Replies)
+        pool.Pool(schedule, lambda node: Order(node.name, b"", Store(store), "cpu"), jobs, cards).run()
+    return schedule, attempts
+
+
+@given(
+    plan=st.lists(
+        st.tuples(st.sampled_from(list(FATES)), st.sets(st.integers(0, 9), max_size=2)), min_size=1, max_size=9
+    ),
+    jobs=st.integers(1, 4),
+)
+def test_any_graph_ends_rightly_and_second_tries_run_alone(toys, tmp_path_factory, plan, jobs):
+    desk, steps, expected = toys.Desk(tmp_path_factory.getbasetemp()), [], {}
+    for index, (fate, sources) in enumerate(plan):
+        inputs = [steps[source] for source in sorted(sources) if source < index]
+        steps.append(desk.toy(f"toy{index}", *inputs, trouble=fate))
+        sound = fate in ("fine", "dies once") and all(expected[step] == "done" for step in inputs)
+        expected[steps[-1]] = "done" if sound else "failed"
+    schedule, attempts = play(steps, desk.folder, jobs)
+    assert {step: schedule.results[schedule.graph.name(step)].status for step in steps} == expected
+    tries = Counter()
+    for node, _, beside in attempts:
+        tries[node.name] += 1
+        assert len(beside) < jobs
+        assert all(tries[other.name] == 1 for other in beside)
+        assert tries[node.name] == 1 or (tries[node.name] == 2 and not beside)
+
+
+def test_a_step_waits_for_a_lost_input_of_a_stored_input(desk):
+    last = desk.toy("last", stored := desk.toy("stored", desk.toy("lost", trouble="fine")), trouble="fine")
+    store = Store(desk.store)
+    with store.drafting(StepGraph([], "cpu").name(stored)) as draft:
+        store.commit(draft, "stored", 1)
+    _, attempts = play([last], desk.store, jobs=2)
+    assert [(node.step.title, beside) for node, _, beside in attempts] == [("lost", []), ("last", [])]
+
+
+def test_jobs_are_spread_over_the_cards(desk):
+    steps = [desk.toy(f"toy{index}", trouble="fine") for index in range(4)]
+    _, attempts = play(steps, desk.folder, jobs=4, cards=["3", "5"])
+    assert [card for _, card, _ in attempts] == ["3", "5", "3", "5"]
+
+
+@pytest.mark.parametrize(
+    ("cores", "free_gb", "step_gb", "cards", "jobs"),
+    [(2, 3, 0, 0, 2), (64, 16, 3, 0, 4), (8, 1, 4, 0, 1), (64, 500, 1, 2, 8)],
+)
+def test_default_jobs_respect_cores_memory_and_cards(monkeypatch, cores, free_gb, step_gb, cards, jobs):
+    monkeypatch.setattr(machine, "cores", lambda: cores)
+    monkeypatch.setattr(machine, "free_memory", lambda: free_gb * 2**30)
+    assert machine.default_jobs(step_gb * 2**30, cards) == jobs
+
+
+def test_a_containers_limits_count(monkeypatch, tmp_path):
+    for file, text in {"cpu.max": "50000 100000", "memory.max": "5000", "memory.stat": "anon 1000\nfile 3000"}.items():
+        (tmp_path / file).write_text(text)
+    monkeypatch.setattr(machine, "_CGROUP", tmp_path)
+    assert (machine.cores(), machine.free_memory()) == (1, 4000)

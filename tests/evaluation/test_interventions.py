@@ -1,0 +1,49 @@
+import numpy as np
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+from cuvbench.core.attributes import Attribute
+from cuvbench.core.coding import Coding
+from cuvbench.core.samples import balancing_weights
+from cuvbench.evaluation.interventions import extremes, opposites
+
+AGE = Attribute(low=20, high=80)
+HAIR = Attribute(low=0, high=2, categories=("black", "blond", "red"))
+
+
+def test_a_number_is_mirrored_about_its_threshold_within_its_range():
+    (mirrored,) = opposites(np.array([25.0, 50, 75]), AGE, (40,))
+    assert mirrored.tolist() == [55, 30, 20]
+
+
+def test_a_category_becomes_each_other_one():
+    assert np.array(opposites(np.array([0.0, 2]), HAIR, ())).T.tolist() == [[1, 2], [0, 1]]
+
+
+@given(st.floats(20, 80))
+def test_among_bins_a_number_visits_each_other_bin(age):
+    visited = np.digitize([age, *(values[0] for values in opposites(np.array([age]), AGE, (40, 60)))], (40, 60))
+    assert sorted(visited) == [0, 1, 2]
+
+
+def test_extremes_are_the_outer_deciles_or_every_category():
+    assert extremes(np.arange(101.0), AGE) == approx([10, 90])
+    assert extremes(np.zeros(3), HAIR) == [0, 1, 2]
+
+
+def test_coding_spans_minus_one_to_one_and_is_undone():
+    coding, values = Coding({"age": AGE, "hair": HAIR}), {"age": np.array([20.0, 65]), "hair": np.array([2.0, 0])}
+    assert torch.equal(coding.encode(values), torch.tensor([[-1, -1, -1, 1], [0.5, 1, -1, -1]]))
+    assert {name: list(column) for name, column in coding.decode(coding.encode(values)).items()} == {
+        "age": [20, 65],
+        "hair": [2, 0],
+    }
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 1)), min_size=1, max_size=60))
+def test_balancing_gives_every_cell_the_same_weight(rows):
+    weights = balancing_weights(*np.array(rows).T)
+    totals = [sum(weight for weight, row in zip(weights, rows, strict=True) if row == cell) for cell in set(rows)]
+    assert totals == approx([len(rows) / len(totals)] * len(totals))
