@@ -7,14 +7,20 @@ from hashlib import sha256
 import numpy as np
 from numpy.typing import NDArray
 
+from cuvbench.auditing.groupings import Grouping
 from cuvbench.auditing.join import Join
 from cuvbench.auditing.rows import AuditedRows
 from cuvbench.core.errors import InputError, listing
 from cuvbench.core.results.audit import Curve, EditQuality, ModelCard
 from cuvbench.core.results.pictures import Strip
-from cuvbench.core.selection import Coded, Selection, selects_from
+from cuvbench.core.selection import Coded, Selection, column_of
 from cuvbench.core.tables import Table
+from cuvbench.core.tables.levels import code_names
 from cuvbench.evaluation.predictions import Change, Pairs, Predictions
+from cuvbench.evaluation.tally import Floats, Integers, Mask
+
+_MOST_UNMATCHED = 0.02
+_LEAST_ORDER = 0.99  # of the pairs of a positive and a negative prediction, which leaves room for rounding
 
 
 @dataclass
@@ -23,6 +29,8 @@ class Subject:
 
     card: ModelCard
     predictions: Predictions
+    unlabelled: Integers
+    """What it predicted for the rows without a label, or -1."""
     notes: list[str] = field(default_factory=list)
     pairs: dict[str, Pairs] = field(default_factory=dict)
     """By sensitive column."""
@@ -44,68 +52,103 @@ class Evidence:
     notes: list[str] = field(default_factory=list)
 
 
-def read_subjects(
-    audited: AuditedRows, predictions: Sequence[str], scores: Sequence[str], join: Join | None
-) -> list[Subject]:
+def read_subjects(audited: AuditedRows, scores: Sequence[str], join: Join | None) -> list[Subject]:
+    predictions, has_label = audited.options.predictions, audited.has_label
     if scores and len(scores) != len(predictions):
         raise InputError('Give one --score for each --prediction, in order: --prediction "score>0.5" --score score.')
     if scores and len(audited.labels.names) != 2:
         raise InputError(f"--score needs two classes, and '{audited.label.text}' has {len(audited.labels.names)}.")
-    joined = join and join.aligned(audited.table)
 
-    def holder(text: str) -> Table:
-        return joined if joined and selects_from(text, joined) else audited.table
+    def holder(text: str, table: Table) -> Table:
+        found = join.holder(text, table) if join else table
+        column = column_of(text, found)
+        if audited.labelled and column == audited.label.column and (found is table or (join and column in join.extra)):
+            others = f" {join.other.name} has {listing(join.other.frame.columns)}." if join else ""
+            raise InputError(
+                f"Column '{column}' is given as both the label and the model's answer, so it would be audited against "
+                f"itself. Name the model's own column.{others}"
+            )
+        return found
 
     subjects = []
     for position, text in enumerate(predictions):
-        coded, notes = read_predictions(text, holder(text), audited.label)
-        rule = f"'{text}' in {holder(text).name}."
-        card = ModelCard(
-            name=text, hash=hash_predictions(coded), hashed="predictions", decision_rule=f"Read from {rule}"
-        )
-        values = _read_scores(scores[position], holder(scores[position])) if scores else None
-        subjects.append(Subject(card, audited.predictions(coded, values), notes))
+        table = holder(text, audited.chosen)
+        coded, notes = read_predictions(text, table, audited if audited.labelled else None, needed=has_label)
+        known, rule = coded.take(has_label), f"Read from '{text}' in {table.name}."
+        card = ModelCard(name=text, hash=hash_predictions(known), hashed="predictions", decision_rule=rule)
+        values = _read_scores(scores[position], holder(scores[position], audited.table)) if scores else None
+        if values is not None and not _orders(values, known.codes, audited.groupings):
+            raise InputError(
+                f"The score '{scores[position]}' does not order the predictions '{text}': images that are predicted "
+                "negative score as high as those predicted positive. It may be the confidence in whichever class was "
+                "predicted. Give the positive class's own score, or leave out --score."
+            )
+        subjects.append(Subject(card, audited.predictions(known, values), coded.codes[~has_label], notes))
     return subjects
 
 
-def read_predictions(text: str, table: Table, label: Selection) -> tuple[Coded, list[str]]:
+def read_predictions(
+    text: str, table: Table, audited: AuditedRows | None, needed: Mask | bool = True
+) -> tuple[Coded, list[str]]:
     """Return predictions in the label's codes, and what the reader should know of how they were matched."""
-    selection = Selection.parse(text, table, also=label.names)
-    if selection.text == label.text:
-        raise InputError(f"'{text}' is given as both the label and the prediction.")
-    notes = []
-    if len(label.names) > 2 and label.levels and selection.levels and selection.level < 0:
-        codes, names = _match_by_name(selection, label, table)
-        if extra := names[len(label.names) :]:
-            notes.append(f"'{text}' predicts classes that no label has: {listing(extra, 5)}.")
+    selection = Selection.parse(text, table, also=audited.labels.names if audited else ())
+    notes = [f"In '{text}', these count as negative: {listing(selection.negatives, 8)}."] * bool(selection.negatives)
+    if audited is None:
+        coded = selection.classes(table)
+    elif len(names := audited.labels.names) == 2 or not selection.levels or selection.chosen:
+        coded = Coded(selection.classes(table).codes, names)
+        worded = len(names) > 2 and not audited.label.cuts and not _are_positions(names)
+        if len(selection.classes(table).names) != len(names) or worded:
+            raise _mismatch(selection, audited)
     else:
-        codes, own = selection.classes(table)
-        if len(own) != len(names := label.names):
-            raise _mismatch(selection, label)
-        if selection.levels and selection.operator == "=" and len(selection.levels.names) > 2:
-            others = [name for name in selection.levels.names if name != own[1]]
-            notes.append(f"In '{text}', each of these counts as negative: {listing(others, 5)}.")
-    if (missing := codes < 0).any():
+        coded = _match_by_name(selection, audited, table)
+        if extra := coded.names[len(names) :]:
+            notes.append(f"'{text}' predicts classes that no label has: {listing(extra, 5)}.")
+    if (missing := (coded.codes < 0) & needed).any():
         raise _missing(selection.column, table, missing)
-    return Coded(codes, names), notes
+    return coded, notes
 
 
 def hash_predictions(predictions: Coded) -> str:
     return sha256(predictions.codes.astype("<i8").tobytes()).hexdigest()
 
 
-def _match_by_name(selection: Selection, label: Selection, table: Table) -> Coded:
-    own = selection.code(table.frame[selection.column])
-    _, first = np.unique(own, return_index=True)
-    places = np.full(len(selection.names) + 1, -1)
-    places[own[first]] = label.code(table.frame[selection.column].iloc[first])
-    gaps = selection.levels.gaps() if selection.levels else []
-    extra = [code for code in own[first] if code >= 0 and places[code] < 0 and code not in gaps]
-    if np.isin(own, extra).mean() > 0.5:
+def _match_by_name(selection: Selection, audited: AuditedRows, table: Table) -> Coded:
+    """For more than two classes. Bins have no names of a model's, so a prediction may count them instead."""
+    assert selection.levels
+    labels, own = audited.labels, selection.code(table.frame[selection.column])
+    gaps = selection.levels.gaps()
+    if not selection.operator and (selection.levels.binary or len(selection.names) - len(gaps) <= 2):
+        raise _mismatch(selection, audited)
+    if audited.label.cuts and len(selection.names) == len(labels.names) and _are_positions(selection.names):
+        return Coded(own, labels.names)
+    places = np.append(code_names(selection.names, labels.names), -1)
+    extra = [code for code in range(len(selection.names)) if places[code] < 0 and code not in gaps]
+    # One class under two spellings, or numbers that count from 0 in one column and from 1 in the other.
+    strange, unpredicted = np.isin(own, extra).mean(), ~np.isin(labels.codes, places)
+    if strange > 0.5 or min(strange, unpredicted.mean()) > _MOST_UNMATCHED:
         selection.classes(table)  # scores have a message of their own
-        raise _mismatch(selection, label)
-    places[extra] = len(label.names) + np.arange(len(extra))
-    return Coded(places[own], (*label.names, *(selection.names[code] for code in extra)))
+        raise _mismatch(selection, audited)
+    places[extra] = len(labels.names) + np.arange(len(extra))
+    return Coded(places[own], (*labels.names, *(selection.names[code] for code in extra)))
+
+
+def _are_positions(names: Sequence[str]) -> bool:
+    return any(list(names) == [str(first + at) for at in range(len(names))] for first in (0, 1))
+
+
+def _orders(scores: Floats, predicted: Integers, groupings: Sequence[Grouping]) -> bool:
+    """Whether a threshold on the scores gives the predictions, or else one threshold for each group does."""
+
+    def ordered(rows: Mask) -> bool:
+        low, high = scores[rows & (predicted == 0)], scores[rows & (predicted == 1)]
+        if not len(low) or not len(high) or (low.max() <= high.min() and low.min() < high.max()):
+            return True
+        return np.searchsorted(np.sort(low), high).mean() / len(low) >= _LEAST_ORDER
+
+    return ordered(np.ones(len(scores), bool)) or any(
+        all(map(ordered, one.groups.masks().values())) for one in groupings
+    )
 
 
 def _read_scores(column: str, table: Table) -> NDArray[np.float64]:
@@ -123,9 +166,16 @@ def _missing(column: str, table: Table, missing: NDArray[np.bool_]) -> InputErro
     )
 
 
-def _mismatch(selection: Selection, label: Selection) -> InputError:
+def _mismatch(selection: Selection, audited: AuditedRows) -> InputError:
+    label, names = audited.label, audited.labels.names
+    unpredicted = [name for name, at in zip(names, code_names(names, selection.names), strict=True) if at < 0]
+    advice = f'Use the same classes in both, or reduce each to two, as in "{selection.column}=VALUE".'
+    if label.levels and 0 < len(unpredicted) < len(names) > 2:
+        advice += (
+            f" If {unpredicted[0]} means that the label is not known, add --missing {label.column}={unpredicted[0]}. "
+            f'If it is a class that the model never predicts, write "{selection.column}:each".'
+        ) * (len(selection.names) <= 2)
     return InputError(
         f"The prediction '{selection.text}' has the classes {listing(selection.names, 6)}, but the label "
-        f"'{label.text}' has {listing(label.names, 6)}. Use the same classes in both, or reduce each to two, as in "
-        f'"{selection.column}=VALUE" or "{selection.column}>0.5".'
+        f"'{label.text}' has {listing(names, 6)}. {advice}"
     )

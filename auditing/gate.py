@@ -1,20 +1,27 @@
-"""The gate: a limit is met only when the metric's whole interval is within it."""
+"""The gate: a limit is met only when the metric's whole interval is within it, for everyone whom the table names."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil, floor, log10
 from typing import Literal, Self
 
-from cuvbench.auditing.rows import AuditedRows, Grouping
+from cuvbench.auditing.coverage import Coverage
+from cuvbench.auditing.evidence import Subject
+from cuvbench.auditing.groupings import Grouping
+from cuvbench.auditing.rows import AuditedRows
 from cuvbench.core.errors import InputError, unknown
 from cuvbench.core.metric_registry import CONSISTENCY, METRICS
 from cuvbench.core.results.audit import Check, LimitOutcome
+from cuvbench.core.selection import Selection
 from cuvbench.evaluation.classifier_scores import ClassifierScores, why_uninformative
 from cuvbench.evaluation.intervals import Estimate
 
 Limits = str | Sequence[str] | Mapping[str, float] | None
 
 _MOST_IMAGES = 10**9
+_WORST_FIRST = ("broken", "undefined", "inconclusive", "met")
+_SKIPPED = "Merge some groups, or exclude the comparison with --min-group or --no-intersections"
 _NEEDS = {
     **dict.fromkeys(("auroc", "average_precision", "calibration_error"), "--score, and two classes"),
     **dict.fromkeys(("f_avg", "f_max"), "--model with --generator, --counterfactuals or --changed"),
@@ -43,25 +50,40 @@ class Limit:
             raise InputError(f"--{bound} {text}: write a metric and a number from 0 to 1, as in --max eo=0.05.")
         if metric.lower() not in (known := [name for name in METRICS if METRICS[name].scope]):
             raise InputError(f"--{bound} {text}: {unknown('metric', metric, known)}")
-        return cls(bound, metric.lower(), value, column or None)
-
-    def groupings(self, groupings: Sequence[Grouping]) -> list[Grouping]:
-        """Those that the limit applies to. A column is named as in --sensitive, or by its name alone."""
-        if self.column is None:
-            return [grouping for grouping in groupings if grouping.selection or METRICS[self.metric].scope != "pairs"]
-        name = self.column.casefold()
-        named = [g for g in groupings if name in (g.name.casefold(), g.selection and g.selection.column.casefold())]
-        if not named:
+        best, metric = METRICS[metric.lower()].best, metric.lower()
+        if best == {"max": "high", "min": "low"}[bound]:
             raise InputError(
-                f"In --{self.bound}: {unknown('sensitive column', self.column, (g.name for g in groupings))}"
+                f"--{bound} {text} points the wrong way: a {best}er {metric} is better, so the worst model would meet "
+                f"it. Write --{'min' if bound == 'max' else 'max'} {text}."
             )
-        return named
+        if column and metric in ("f_avg", "f_max"):
+            raise InputError(f"--{bound} {text}: {metric} is not measured by group. Leave out '{column}:'.")
+        return cls(bound, metric, value, column or None)
+
+    def groupings(self, audited: AuditedRows) -> list[Grouping | None]:
+        """Those that the limit applies to, or None for all images. A column is named as in --sensitive, or alone."""
+        scope = METRICS[self.metric].scope
+        if scope == "overall" and self.column is None:
+            return [None]
+        judged = [one for one in audited.groupings if (not one.crude if scope == "groups" else one.strata is None)]
+        named = [one for one in judged if self.names(one.name, one.column) and (one.selection or scope != "pairs")]
+        if self.column and not named and not any(map(self.names, audited.skipped)):
+            raise InputError(
+                f"In --{self.bound}: {unknown('sensitive column', self.column, (one.name for one in judged))}"
+            )
+        return list(named)
+
+    def names(self, name: str, column: Selection | None = None) -> bool:
+        """Whether it applies to the comparison of this name, which may be one within strata."""
+        own = (name, *re.split(" where | within ", name)[:1], *((column.text, column.column) if column else ()))
+        return self.column is None or self.column.casefold() in map(str.casefold, own)
+
+    def allows(self, value: float) -> bool:
+        return value <= self.value if self.bound == "max" else value >= self.value
 
     def judge(self, low: float, high: float) -> LimitOutcome:
-        within, beyond = (high <= self.value, low > self.value)
-        if self.bound == "min":
-            within, beyond = (low >= self.value, high < self.value)
-        return "met" if within else "broken" if beyond else "inconclusive"
+        kept = self.allows(low), self.allows(high)
+        return "met" if all(kept) else "inconclusive" if any(kept) else "broken"
 
 
 @dataclass(frozen=True)
@@ -76,39 +98,120 @@ class Gate:
         limits = [Limit.parse("max", text) for text in _spelled(most)]
         return cls(limits + [Limit.parse("min", text) for text in _spelled(least)], inconclusive == "pass")
 
-    def check(self, model: str, scores: ClassifierScores, audited: AuditedRows) -> Iterator[Check]:
-        uninformative, images = why_uninformative(scores.predictions), len(audited)
+    def check(self, subject: Subject, scores: ClassifierScores, audited: AuditedRows) -> Iterator[Check]:
+        uninformative = why_uninformative(scores.predictions)
         for limit in self.limits:
-            overall = METRICS[limit.metric].scope == "overall"
-            for grouping in limit.groupings(audited.groupings)[: 1 if overall else None]:
-                found = scores.metrics[grouping.name].get(limit.metric)
-                estimate = found or Estimate(note=f"it needs {_NEEDS[limit.metric]}")
-                note = estimate.note
-                outcome: LimitOutcome = "undefined"
-                if estimate.low is not None and estimate.high is not None:
-                    outcome = limit.judge(estimate.low, estimate.high)
-                    if uninformative and outcome != "broken":
-                        outcome, note = "undefined", f"the model cannot meet a limit, since {uninformative}"
-                yield Check(
-                    model=model,
-                    sensitive=None if overall else grouping.name,
-                    metric=limit.metric,
-                    bound=limit.bound,
-                    limit=limit.value,
-                    value=estimate.value,
-                    low=estimate.low,
-                    high=estimate.high,
-                    outcome=outcome,
-                    passed=outcome == "met" or (outcome == "inconclusive" and self.inconclusive_passes),
-                    images_needed=_images_needed(limit, estimate, images) if outcome == "inconclusive" else None,
-                    note=note,
+            coverage = Coverage(limit.metric, limit.allows, subject, scores, audited)
+            blank = Check(
+                model=subject.name,
+                sensitive=None,
+                metric=limit.metric,
+                bound=limit.bound,
+                limit=limit.value,
+                value=None,
+                low=None,
+                high=None,
+                outcome="undefined",
+                passed=False,
+            )
+            for grouping in limit.groupings(audited):
+                checks = [
+                    blank.model_copy(
+                        update={"sensitive": grouping and grouping.name, "group": group}
+                        | self._weigh(limit, estimate, coverage, grouping, group, uninformative)
+                    )
+                    for group, estimate in _estimates(limit, scores, grouping).items()
+                ]
+                sign = 1 if limit.bound == "min" else -1
+                yield min(
+                    checks, key=lambda one: (one.passed, _WORST_FIRST.index(one.outcome), sign * (one.value or 0))
                 )
+            if METRICS[limit.metric].scope == "groups" or (limit.column and METRICS[limit.metric].scope == "overall"):
+                for name in filter(limit.names, audited.skipped):
+                    note = f"it was not audited, since {audited.skipped[name]}. {_SKIPPED}"
+                    yield blank.model_copy(update={"sensitive": name, "note": note})
+
+    def _weigh(
+        self,
+        limit: Limit,
+        estimate: Estimate,
+        coverage: Coverage,
+        grouping: Grouping | None,
+        group: str | None,
+        uninformative: str | None,
+    ) -> dict[str, object]:
+        """The fields of a `Check` that say how one estimate fares."""
+        known = estimate.partial or estimate
+        if known.low is None or known.high is None:
+            return {"note": estimate.note}
+        outcome, numbers = (
+            limit.judge(known.low, known.high),
+            {"value": known.value, "low": known.low, "high": known.high},
+        )
+        if outcome == "broken":
+            if grouping and (placebo := _explained_by_placebo(limit, known, coverage.scores, grouping)):
+                return numbers | {"outcome": "inconclusive", "note": placebo}
+            return numbers | {
+                "outcome": outcome,
+                "note": estimate.note and f"this is among the rest, since {estimate.note}",
+            }
+        if uninformative:
+            return numbers | {"note": f"the model cannot meet a limit, since {uninformative}"}
+        if estimate.partial:
+            way = (
+                ""
+                if METRICS[limit.metric].scope == "pairs"
+                else ". Add images, or exclude small groups with --min-group"
+            )
+            return {"outcome": "inconclusive", "note": f"{estimate.note}{way}"}
+        withheld = coverage.why_left_out(grouping)
+        if not withheld and (outcome == "met" or self.inconclusive_passes):
+            withheld = coverage.why_not_certain(grouping, group, known)
+        if withheld:
+            return numbers | {"outcome": "inconclusive", "note": withheld}
+        needed = _images_needed(limit, known, len(coverage.audited)) if outcome == "inconclusive" else None
+        passed = outcome == "met" or self.inconclusive_passes
+        return numbers | {"outcome": outcome, "passed": passed, "images_needed": needed}
+
+
+def _estimates(limit: Limit, scores: ClassifierScores, grouping: Grouping | None) -> dict[str | None, Estimate]:
+    """What a limit applies to: one estimate, or where it names a column and is no gap, one for each group."""
+    needs = _NEEDS.get(limit.metric, "--label") if scores.predictions.labelled else "--label"
+    lacking = Estimate(note=f"it needs {needs}")
+    if grouping is None:
+        return {None: scores.overall.get(limit.metric, lacking)}
+    if limit.column and METRICS[limit.metric].scope != "groups":
+        return {group: own.get(limit.metric, lacking) for group, own in scores.in_each_group(grouping.name).items()}
+    return {None: scores.metrics[grouping.name].get(limit.metric, lacking)}
+
+
+def _explained_by_placebo(limit: Limit, estimate: Estimate, scores: ClassifierScores, grouping: Grouping) -> str | None:
+    """Flips that an edit of no attribute causes too are the edits' fault, so they break no limit."""
+    consistency = scores.consistency.get(grouping.name)
+    if limit.metric not in (CONSISTENCY, "cf_score_change") or not consistency or not consistency.pairs.placebo:
+        return None
+    if limit.metric == CONSISTENCY:
+        placebo = consistency.survival(consistency.pairs.placebo)
+        best = (estimate.high or 0) + 1 - (placebo.low or 0)
+        effect = f"flips {1 - (placebo.value or 0):.1%} of the answers"
+    else:
+        placebo = consistency.movement(consistency.pairs.placebo)
+        best, effect = (estimate.low or 0) - (placebo.high or 0), f"moves the score by {placebo.value:.3f}"
+    return (
+        f"an edit that changes no attribute {effect}, so flaws of the edits may explain it"
+        if limit.allows(best)
+        else None
+    )
 
 
 def _spelled(limits: Limits) -> Sequence[str]:
     if isinstance(limits, Mapping):
         return [f"{metric}={value}" for metric, value in limits.items()]
-    return [limits] if isinstance(limits, str) else limits or ()
+    return (
+        [str(limit) for limit in limits]
+        if isinstance(limits, list | tuple | set)
+        else [str(limits)] * (limits is not None)
+    )
 
 
 def _images_needed(limit: Limit, estimate: Estimate, images: int) -> int | None:

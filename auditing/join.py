@@ -1,14 +1,16 @@
-"""Predictions in a second table, matched to the data by file name."""
+"""A second table, of predictions or of splits, matched to the data by file name."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from cuvbench.core.errors import InputError, listing
-from cuvbench.core.tables import Table
+from cuvbench.core.selection import selects_from
+from cuvbench.core.tables.table import Table
+from cuvbench.evaluation.tally import Mask
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,10 @@ class Join:
     other: Table
     partners: pd.Series
     """By the data's row numbers: each row's position in `other`, or -1."""
+    strays: str | None
+    """Says which of the second table's rows have no row in the data, if any."""
+    extra: list[str]
+    """The columns that only the second table has."""
 
     @classmethod
     def of(cls, data: Table, other: Table, column: str | None = None) -> Self:
@@ -26,6 +32,13 @@ class Join:
             left, right = (
                 keys.str.replace(rf"^.*/((?:[^/]*/){{{depth}}}[^/]*)$", r"\1", regex=True) for keys in (left, right)
             )
+        if not right.isin(left).any():  # ids without their ending
+            stems = [keys.str.replace(r"\.[A-Za-z]\w*$", "", regex=True) for keys in (left, right)]
+            left, right = (
+                (stems[0], right)
+                if right.isin(stems[0]).any()
+                else (left, stems[1] if stems[1].isin(left).any() else right)
+            )
         for table, keys in ((data, left), (other, right)):
             if (repeated := keys.duplicated(keep=False)).any():
                 raise InputError(
@@ -34,27 +47,44 @@ class Join:
                 )
         codes, _ = pd.factorize(pd.concat([right, left]))
         partners = np.where(codes[len(right) :] < len(right), codes[len(right) :], -1)
-        if (strays := ~np.isin(np.arange(len(right)), partners)).any():
-            raise InputError(
-                f"Cannot join: {data.name} has no row for {listing(right[strays], 3)} ({other.locate(strays)}). "
+        strays = None
+        if (alone := ~np.isin(np.arange(len(right)), partners)).any():
+            strays = (
+                f"{data.name} has no row for {listing(right[alone], 3)} ({other.locate(alone)}). "
                 f"Its file names look like {left.iloc[0]}."
             )
-        return cls(other, pd.Series(partners, index=data.rows))
+        if alone.all():
+            raise InputError(f"Cannot join: {strays}")
+        keys = {other.file_column(), other.file_column(column if column and other.has(column) else None)}
+        extra = [name for name in other.frame if not data.has(name) and name not in keys]
+        return cls(other, pd.Series(partners, index=data.rows), strays, extra)
 
-    def aligned(self, table: Table) -> Table:
-        """The second table's rows for these rows of the data."""
-        positions: NDArray[np.int64] = self.partners.loc[table.rows].to_numpy()
-        if (unmatched := positions < 0).any():
+    def matched(self, table: Table) -> Mask:
+        return self.partners.loc[table.rows].to_numpy() >= 0
+
+    def holder(self, text: str, table: Table) -> Table:
+        """Where a prediction or a score is read for these matched rows: in the second table, if that has it."""
+        return self.other.take(self.partners.loc[table.rows].to_numpy()) if selects_from(text, self.other) else table
+
+    def extend(self, data: Table) -> Table:
+        """The data with the second table's extra columns, which are empty in the rows that it lacks."""
+        extra = self.other.frame[self.extra].reindex(self.partners.to_numpy()).reset_index(drop=True)
+        conflicting = data.conflicting | (self.other.conflicting & set(self.extra))
+        return replace(data, frame=pd.concat([data.frame, extra], axis=1), conflicting=conflicting)
+
+    def check_use(self, answers: Sequence[str], others: Sequence[str], matched_only: bool, notes: list[str]) -> None:
+        """`answers` are the predictions and scores, and `others` every other selection of the audit."""
+        extra = Table(self.other.frame[self.extra])
+        answering = any(selects_from(text, self.other) for text in answers)
+        if not (answering or extra.split_column() or any(selects_from(text, extra) for text in others)):
             raise InputError(
-                f"Cannot join: {self.other.name} has no row for {unmatched.sum():,} of the audited images "
-                f"({table.locate(unmatched)}). Add them, or leave them out with --split or --where."
+                f"Nothing of {self.other.name} is used. Its columns are {listing(self.other.frame.columns)}. "
+                "Name one in --prediction, or leave out --join."
             )
-        return self.other.take(positions)
-
-    def extend(self, table: Table) -> Table:
-        """These rows of the data, with the columns that only the second table has."""
-        extra = self.aligned(table).frame[[column for column in self.other.frame if not table.has(column)]]
-        return replace(table, frame=pd.concat([table.frame, extra], axis=1))
+        if self.strays and answering:
+            if not matched_only:
+                raise InputError(f"Cannot join: {self.strays} To audit the rows that both have, add --matched-only.")
+            notes.append(f"Some predictions were left out: {self.strays}")
 
 
 def _keys(table: Table, name: str | None) -> pd.Series:

@@ -2,23 +2,25 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from functools import partial
-from hashlib import file_digest, sha256
+from hashlib import sha256
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 
-from cuvbench.auditing.evidence import Evidence
+from cuvbench.auditing.evidence import Evidence, Subject
 from cuvbench.auditing.gate import Gate
+from cuvbench.auditing.groupings import Grouping
 from cuvbench.auditing.rows import AuditedRows
 from cuvbench.auditing.verdict import reach_verdict
 from cuvbench.core.errors import listing
+from cuvbench.core.folders import checksum
 from cuvbench.core.metric_registry import position
 from cuvbench.core.results.audit import Audit, Curve, DataCard, DirectionRow, Group, Measurement, Rows
+from cuvbench.core.selection import MAX_NUMBERED_GROUPS
 from cuvbench.core.tables import Table
 from cuvbench.evaluation.classifier_scores import ClassifierScores
 from cuvbench.evaluation.metrics.fairnet import fairnet_table
-from cuvbench.evaluation.metrics.groups import GROUP_RATES
 
 
 def assemble(whole: Table, audited: AuditedRows, evidence: Evidence, gate: Gate, seed: int = 0) -> Audit:
@@ -29,7 +31,7 @@ def assemble(whole: Table, audited: AuditedRows, evidence: Evidence, gate: Gate,
         data=_describe_data(whole, audited, evidence),
         models=[subject.card for subject in subjects],
         not_tested=_not_tested(audited, evidence),
-        notes=[*audited.notes, *evidence.notes, *(note for subject in subjects for note in subject.notes)],
+        notes=[*audited.notes, *evidence.notes],
         edits=list(evidence.edits.values()),
         changes=list(dict.fromkeys(change.attribute for subject in subjects for change in subject.changes)),
         curves=evidence.sweeps,
@@ -41,18 +43,21 @@ def assemble(whole: Table, audited: AuditedRows, evidence: Evidence, gate: Gate,
         ),
     )
     groups, values = {grouping.name: grouping.groups for grouping in audited.groupings}, {}
+    strata = {grouping.name: grouping.strata for grouping in audited.groupings}
+    contents = {one.name: one.selection.contents(audited.table) for one in audited.groupings if one.selection}
+    audit.data.readings = _readings(audited, subjects, contents)
     for subject in subjects:
         model, scores = (
             subject.name,
-            ClassifierScores(subject.predictions, groups, subject.pairs, subject.changes, seed),
+            ClassifierScores(subject.predictions, groups, subject.pairs, subject.changes, seed, strata),
         )
         for grouping in audited.groupings:
             audit.metrics += _measurements(model, grouping.name, scores)
-            audit.groups += _groups(model, grouping.name, scores)
+            audit.groups += _groups(model, grouping, scores, contents.get(grouping.name, {}))
             audit.curves += _curves(model, grouping.name, scores) if grouping.selection else []
         audit.directions += _directions(model, scores)
         audit.verdicts.append(reach_verdict(model, scores, audited, evidence.edits))
-        audit.limits += gate.check(model, scores, audited)
+        audit.limits += gate.check(subject, scores, audited)
         values[model] = scores.values()
     audit.standings = fairnet_table(values)
     audit.passed = all(check.passed for check in audit.limits)
@@ -65,22 +70,56 @@ def _measurements(model: str, column: str, scores: ClassifierScores) -> Iterator
         yield Measurement(model=model, sensitive=column, metric=name, **numbers)
 
 
-def _groups(model: str, column: str, scores: ClassifierScores) -> Iterator[Group]:
-    rates, scored = scores.rates[column], scores.scored_groups(column)
-    entry = partial(Group, model=model, sensitive=column)
-    for name, own in rates.in_each_group().items():
-        lacks = "positives" if "true_positive_rate" not in own else "negatives"
-        note = "rates of a positive class need two classes" if len(own) == 1 else f"it has no {lacks}"
-        known = own | {key: one for key, one in (scored[name].metrics() if scored else {}).items() if not one.note}
+def _groups(model: str, grouping: Grouping, scores: ClassifierScores, contents: dict[str, str]) -> Iterator[Group]:
+    """Every group that the table names, compared or not."""
+    rates = scores.rates[grouping.name]
+
+    def entry(name: str, count: int, note: str | None, **fields: Any) -> Group:
+        known = {"holds": contents.get(name), "left_out": grouping.left_out[name]}
+        return Group(model=model, sensitive=grouping.name, group=name, count=count, note=note, **known, **fields)
+
+    for name, own in scores.in_each_group(grouping.name).items():
+        note = None
+        if len(rates.counts.class_names) > 2:
+            note = "rates of a positive class need two classes"
+        elif rates.tallies.keys() - own.keys():
+            note = f"it has no {'positives' if 'true_positive_rate' not in own else 'negatives'}"
+        known = {metric: one for metric, one in own.items() if metric in Group.model_fields and one.value is not None}
+        intervals = {metric: (one.low, one.high) for metric, one in known.items() if one.low is not None}
         yield entry(
-            group=name,
-            count=rates.sizes[name],
-            **{metric: estimate.value for metric, estimate in known.items()},
-            intervals={metric: (estimate.low, estimate.high) for metric, estimate in known.items()},
-            note=note if len(own) < len(GROUP_RATES) else None,
+            name, rates.sizes[name], note, intervals=intervals, **{key: one.value for key, one in known.items()}
         )
-    if rates.ungrouped:
-        yield entry(group=None, count=rates.ungrouped, note="no group: these take no part in the gaps")
+    yield from (entry(name, count, "smaller than --min-group") for name, count in grouping.excluded.items())
+    yield from (entry(name, 0, "none of its rows was audited") for name in grouping.absent)
+    if count := grouping.unknown.sum():
+        yield Group(
+            model=model,
+            sensitive=grouping.name,
+            group=None,
+            count=count,
+            note="no group: these take no part in the gaps",
+        )
+
+
+def _readings(audited: AuditedRows, subjects: list[Subject], contents: dict[str, dict[str, str]]) -> list[str]:
+    """What a code for "unknown" would hide behind: values that were lumped together, and who was left out."""
+    label, sentences = audited.label, []
+    if audited.labelled and label.negatives:
+        sentences.append(
+            f"In the label, these count as negative: {listing(label.negatives, 8)}. If one means that the label is not "
+            f"known, add --missing {label.column}=VALUE."
+        )
+    if audited.labelled and label.cuts and audited.table.text(label.column).nunique() <= MAX_NUMBERED_GROUPS:
+        contents = {f"the label {label.text}": label.contents(audited.table), **contents}
+    sentences += [note for subject in subjects for note in subject.notes]
+    for column, bins in contents.items():
+        if bins:
+            sentences.append(f"By {column}: {'; '.join(f'{name} holds {values}' for name, values in bins.items())}.")
+    for grouping in (grouping for grouping in audited.groupings if grouping.selection):
+        for reason in (reason for reason in audited.left_out if reason.startswith("without")):
+            counts = [f"{own[reason]:,} of '{name}'" for name, own in grouping.left_out.items() if reason in own]
+            sentences += [f"By {grouping.name}, the rows {reason} are {listing(counts, 8)}."] * bool(counts)
+    return sentences
 
 
 def _curves(model: str, column: str, scores: ClassifierScores) -> Iterator[Curve]:
@@ -110,20 +149,20 @@ def _directions(model: str, scores: ClassifierScores) -> Iterator[DirectionRow]:
 
 
 def _describe_data(whole: Table, audited: AuditedRows, evidence: Evidence) -> DataCard:
-    if whole.path:
-        with whole.path.open("rb") as file:
-            digest = file_digest(file, "sha256")
-    else:
-        digest = sha256(whole.frame.to_csv(index=False, lineterminator="\n").encode())
+    digest = (
+        checksum(whole.path)
+        if whole.path
+        else sha256(whole.frame.to_csv(index=False, lineterminator="\n").encode()).hexdigest()
+    )
     return DataCard(
         name=whole.name,
-        hash=digest.hexdigest(),
+        hash=digest,
         images_hash=evidence.images_hash,
         rows=len(whole),
         audited=len(audited),
-        chosen=audited.chosen,
+        chosen=audited.description,
         left_out=audited.left_out,
-        label=audited.label.text,
+        label=audited.options.label,
         classes=list(audited.labels.names),
         cluster=audited.cluster,
         clusters=None if audited.clusters is None else np.count_nonzero(np.bincount(audited.clusters)),
@@ -140,7 +179,8 @@ def _not_tested(audited: AuditedRows, evidence: Evidence) -> list[str]:
             "itself. That takes good counterfactuals: the same images with only that changed."
         )
     untested.append(f"Groups other than those by {listing(columns)}, and images unlike the audited ones.")
-    untested.append("Whether the labels themselves are right, and fair to every group.")
+    if audited.labelled:
+        untested.append("Whether the labels themselves are right, and fair to every group.")
     if audited.clusters is None:
         untested.append("Whether some images show the same person. If so, the intervals are too narrow.")
     return untested

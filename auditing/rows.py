@@ -1,170 +1,188 @@
-"""The rows that are audited, with their labels, groups and clusters. Every row left out is counted."""
+"""The rows that are audited, with their labels, groups and clusters. Every row of the table is accounted for."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import combinations
-from math import prod
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
+from cuvbench.auditing.groupings import AUDITED, UNLABELLED, Grouping, GroupReader
 from cuvbench.auditing.join import Join
+from cuvbench.auditing.options import RowOptions
+from cuvbench.auditing.repeats import find_clusters, find_repeats
 from cuvbench.core.errors import InputError, listing
-from cuvbench.core.selection import MAX_GROUPS, Coded, Selection
-from cuvbench.core.tables import Table
-from cuvbench.core.tables.table import SPLITS
+from cuvbench.core.selection import Coded, Selection
+from cuvbench.core.tables.levels import Levels
+from cuvbench.core.tables.table import SPLITS, Table
 from cuvbench.evaluation.predictions import Predictions
-from cuvbench.evaluation.tally import Floats
+from cuvbench.evaluation.tally import Floats, Integers, Mask
 
-_PERSON_COLUMNS = ("person", "person_id", "identity", "subject", "subject_id", "patient", "patient_id")
-
-
-@dataclass(frozen=True)
-class Grouping:
-    """A sensitive column, or an intersection of several. Every group has rows."""
-
-    name: str
-    groups: Coded
-    selection: Selection | None = None
-    """None for an intersection."""
-
-    def spell(self, name: str) -> str:
-        return self.selection.spell(name) if self.selection else name
+Seen = Callable[[Table, Integers], Mask]
+"""Given rows and their positions in the whole table, says which ones a model or the generator was trained on."""
 
 
 @dataclass(frozen=True)
 class AuditedRows:
+    options: RowOptions
+    chosen: Table
+    """The rows that were to be audited."""
+    has_label: Mask
     table: Table
-    positions: NDArray[np.int64]
-    """Of the audited rows in the whole table."""
-    chosen: str
+    """Those of them that have a label."""
+    positions: Integers
+    """Of these in the whole table."""
+    description: str
     left_out: dict[str, int]
     label: Selection
     labels: Coded
+    """In an audit without a label, the first prediction stands in for both."""
     groupings: list[Grouping]
+    skipped: dict[str, str]
+    """Comparisons that could not be made, and why."""
+    unplaced: str | None
+    """Says which rows are in no known split, and so may be test rows, unless the user chose the split."""
     cluster: str | None
-    clusters: NDArray[np.int64] | None
+    clusters: Integers | None
     notes: list[str]
 
     def __len__(self) -> int:
         return len(self.positions)
 
+    @property
+    def labelled(self) -> bool:
+        return self.options.label is not None
+
     def predictions(self, predicted: Coded, scores: Floats | None) -> Predictions:
-        return Predictions(self.labels.codes, predicted.codes, predicted.names, scores, self.clusters)
+        labels = self.labels.codes if self.labelled else predicted.codes
+        return Predictions(labels, predicted.codes, predicted.names, scores, self.clusters, self.labelled)
 
 
-def read_rows(
-    whole: Table,
-    *,
-    label: str,
-    sensitive: Sequence[str],
-    split: str | None = None,
-    where: Sequence[str] = (),
-    cluster: str | None = None,
-    intersections: bool = True,
-    join: Join | None = None,
-    image_column: str | None = None,
-) -> AuditedRows:
-    kept, chosen, left_out = choose_rows(whole, split, where)
-    table = whole.take(kept) if join is None else join.extend(whole.take(kept))
-    selection = Selection.parse(label, table)
-    codes, classes = selection.classes(table)
-    if (unlabelled := codes < 0).any():
-        if unlabelled.all():
-            raise InputError(f"None of the chosen rows of {whole.name} has a value for the label '{label}'.")
-        left_out["without a label"] = int(unlabelled.sum())
-        table = table.take(~unlabelled)
-    groupings = [_grouping(text, table) for text in dict.fromkeys(sensitive)]
-    notes: list[str] = []
-    if intersections:
-        groupings += _intersections(groupings, notes)
-    cluster, clusters = _clusters(table, cluster, image_column, notes)
-    positions, labels = np.flatnonzero(kept)[~unlabelled], Coded(codes[~unlabelled], classes)
-    return AuditedRows(table, positions, chosen, left_out, selection, labels, groupings, cluster, clusters, notes)
+@dataclass
+class _Fates:
+    """What becomes of each row. The first reason for leaving it out is the one that counts."""
+
+    codes: Integers
+    reasons: list[str] = field(default_factory=lambda: ["audited", "without a label"])
+
+    @property
+    def kept(self) -> Mask:
+        return self.codes == AUDITED
+
+    def leave_out(self, rows: Mask, reason: str) -> None:
+        """`rows` has an entry for each row that is still kept."""
+        if reason not in self.reasons:
+            self.reasons.append(reason)
+        self.codes[np.flatnonzero(self.kept)[rows]] = self.reasons.index(reason)
+
+    def counts(self) -> dict[str, int]:
+        counts = zip(self.reasons, np.bincount(self.codes, minlength=len(self.reasons)).tolist(), strict=True)
+        return {reason: count for reason, count in list(counts)[1:] if count}
 
 
-def choose_rows(table: Table, split: str | None, where: Sequence[str]) -> tuple[NDArray[np.bool_], str, dict[str, int]]:
-    """Return which rows to audit, the same in words, and how many each condition left out."""
-    selections = [Selection.parse(text, table) for text in where]
-    conditions = {f"where {selection.text}": selection.holds(table) for selection in selections}
+def read_rows(data: Table, options: RowOptions, join: Join | None = None, seen: Seen | None = None) -> AuditedRows:
+    whole, notes = join.extend(data) if join else data, list[str]()
+    fates = _Fates(np.zeros(len(whole), np.int64))
+    wanted, description, unplaced = _choose(whole, options, join, fates)
+    fates.leave_out(find_repeats(whole.take(fates.kept), options), "that repeat an earlier row")
+    if seen and SPLITS.get((options.split or "test").lower()) == "test":
+        fates.leave_out(seen(whole.take(fates.kept), np.flatnonzero(fates.kept)), "used in training")
+        if not fates.kept.any():
+            raise InputError("Every image was used to train a model or the generator. Audit other images.")
+
+    chosen, text = whole.take(fates.kept), options.label or options.predictions[0]
+    holder = join.holder(text, chosen) if join and not options.label else chosen
+    label = Selection.parse(text, holder)
+    labels = label.classes(holder)
+    if not (has_label := (labels.codes >= 0) | (not options.label)).any():
+        raise InputError(f"None of the chosen rows of {whole.name} has a value for the label '{text}'.")
+    fates.leave_out(~has_label, fates.reasons[UNLABELLED])
+    reader = GroupReader(whole.take(wanted), fates.codes[wanted], fates.reasons, options.min_group)
+    groupings, skipped = reader.read(options.sensitive, options.within, options.intersections)
+    table = chosen.take(has_label)
+    used = [label.column, *(grouping.selection.column for grouping in groupings if grouping.selection)]
+    cluster, clusters = find_clusters(table, options, used, notes)
+    return AuditedRows(
+        options=options,
+        chosen=chosen,
+        has_label=has_label,
+        table=table,
+        positions=np.flatnonzero(fates.kept),
+        description=description,
+        left_out=fates.counts(),
+        label=label,
+        labels=labels.take(has_label),
+        groupings=groupings,
+        skipped=skipped,
+        unplaced=None if options.split else unplaced,
+        cluster=cluster,
+        clusters=clusters,
+        notes=notes,
+    )
+
+
+def _choose(whole: Table, options: RowOptions, join: Join | None, fates: _Fates) -> tuple[Mask, str, str | None]:
+    """Apply --where, --split and --matched-only.
+
+    Return the rows that --where did not exclude, the choice in words, and the rows of no known split in words.
+    """
+    unmatched, joined = (~join.matched(whole), join.extra) if join else (np.zeros(len(whole), bool), [])
+    conditions = [_condition(text, whole) for text in options.where]
+    for text, (_, holds) in zip(options.where, conditions, strict=True):
+        fates.leave_out((holds == 0)[fates.kept], f"not where {text}")
+    wanted, column = fates.kept, whole.split_column()
+    for name, holds in conditions:
+        fates.leave_out(((holds < 0) & ~(unmatched & (name in joined)))[fates.kept], f"with a blank {name}")
+    split = options.split or ("test" if column and column not in dict(conditions) else "all")
+    unplaced = None
+    unplaced = None
+    if split.lower() != "all":
+        unlisted = unmatched & (column in joined)  # the second table has the splits, and lacks these rows
+        in_split, unplaced = _in_split(whole, fates.kept & ~unlisted, column, split)
+        fates.leave_out(~(in_split | unlisted)[fates.kept], f"not in the {split} split")
+    parts = [f"in the {split} split"] * (split.lower() != "all") + [f"where {text}" for text in options.where]
+    description = f"the rows {' and '.join(parts)}" if parts else "all rows"
+    if join and (lacking := unmatched & fates.kept).any():
+        if not options.matched_only:
+            raise InputError(
+                f"Cannot join: {join.other.name} has no row for {lacking.sum():,} of the audited images "
+                f"({whole.locate(lacking)}). Add them, or audit the rest with --matched-only."
+            )
+        fates.leave_out(unmatched[fates.kept], f"without a row in {join.other.name}")
+    if not fates.kept.any():
+        raise InputError(f"Nothing is left to audit: {whole.name} has none of {description}.")
+    return wanted, description, unplaced
+
+
+def rows_to_test(table: Table) -> Table:
+    """The rows of the test split, or all where there are no splits."""
     column = table.split_column()
-    if split is None and column and column not in (selection.column for selection in selections):
-        split = "test"
-    if split and split.lower() != "all":
-        conditions = {f"in the {split} split": _in_split(table, column, split), **conditions}
-    kept, left_out = np.ones(len(table), bool), {}
-    for condition, holds in conditions.items():
-        if count := int((kept & ~holds).sum()):
-            left_out[f"not {condition}"] = count
-        kept &= holds
-    chosen = f"the rows {' and '.join(conditions)}" if conditions else "all rows"
-    if not kept.any():
-        raise InputError(f"Nothing is left to audit: {table.name} has none of {chosen}.")
-    return kept, chosen, left_out
+    return table.take(_in_split(table, np.ones(len(table), bool), column, "test")[0]) if column else table
 
 
-def _in_split(table: Table, column: str | None, split: str) -> NDArray[np.bool_]:
+def _condition(text: str, table: Table) -> tuple[str, Integers]:
+    """Its column, and 1 where it holds, 0 where it does not, and -1 where an empty cell leaves that open.
+
+    An empty cell is unequal to any value. `COLUMN!=` asks for the cells that are filled.
+    """
+    if text.rstrip().endswith("!="):
+        cells = table.frame[column := table.resolve(text.rstrip().removesuffix("!=").strip())]
+        codes = (levels := Levels.of(cells)).code(cells)
+        return column, ((codes >= 0) & ~np.isin(codes, levels.gaps())).astype(np.int64)
+    selection = Selection.parse(text, table)
+    holds = selection.condition(table)
+    return selection.column, np.abs(holds) if selection.operator == "!=" else holds
+
+
+def _in_split(table: Table, among: Mask, column: str | None, split: str) -> tuple[Mask, str | None]:
+    """Which rows are in the split, and in words which of those `among` are in none that is known."""
     if column is None:
         raise InputError(f"--split {split} needs a column named split, and {table.name} has none. Use --where.")
-    codes, spellings = pd.factorize(table.text(column).str.lower())
-    wanted = SPLITS.get(split.lower(), split.lower())
-    matches = [code for code, spelling in enumerate(spellings) if SPLITS.get(spelling, spelling) == wanted]
-    if not matches:
+    codes, names = table.split_codes(column)
+    if (wanted := SPLITS.get(split.lower(), split.lower())) not in names:
         raise InputError(
-            f"{table.name} has no {split} rows: its column '{column}' holds {listing(spellings) or 'nothing'}. "
-            "Choose one with --split, or give --split all."
+            f"{table.name} has no {split} rows: its column '{column}' holds "
+            f"{listing(filter(None, names)) or 'nothing'}. Choose one with --split, or give --split all."
         )
-    return np.isin(codes, matches)
-
-
-def _grouping(text: str, table: Table) -> Grouping:
-    selection = Selection.parse(text, table)
-    groups = selection.groups(table).occupied()
-    if len(groups.names) < 2:
-        found = f"only one group, '{groups.names[0]}'," if groups.names else "no group"
-        raise InputError(f"'{text}' has {found} among the audited rows. A comparison needs two or more.")
-    if len(groups.names) > max(len(table) / 2, 10):
-        raise InputError(
-            f"'{text}' has {len(groups.names):,} different values in {len(table):,} rows: it names images or people, "
-            "not groups. Choose another column for --sensitive."
-        )
-    return Grouping(text, groups, selection)
-
-
-def _intersections(groupings: Sequence[Grouping], notes: list[str]) -> list[Grouping]:
-    """Every pair of sensitive columns, and all of them together."""
-    crossed = []
-    for parts in [*combinations(groupings, 2), *([tuple(groupings)] if len(groupings) > 2 else [])]:
-        name, shape = " & ".join(part.name for part in parts), [len(part.groups.names) for part in parts]
-        if prod(shape) > MAX_GROUPS:
-            notes.append(f"{name} was not audited: it makes {prod(shape):,} groups, and the limit is {MAX_GROUPS}.")
-            continue
-        codes = np.stack([part.groups.codes for part in parts])
-        joint = np.where((codes < 0).any(axis=0), -1, np.ravel_multi_index(tuple(codes), shape, mode="clip"))
-        names = [" & ".join(p.groups.names[c] for p, c in zip(parts, cell, strict=True)) for cell in np.ndindex(*shape)]
-        if len((groups := Coded(joint, tuple(names)).occupied()).names) > 1:
-            crossed.append(Grouping(name, groups))
-    return crossed
-
-
-def _clusters(
-    table: Table, cluster: str | None, image_column: str | None, notes: list[str]
-) -> tuple[str | None, NDArray[np.int64] | None]:
-    """Rows that are not independent: those that the user says, or else those that name one same file."""
-    if cluster is None:
-        for name in filter(table.has, _PERSON_COLUMNS):
-            if table.text(name).dropna().duplicated().any():
-                notes.append(f"Values of '{name}' repeat. If they name people, give --cluster {name}.")
-        if (column := table.file_column(image_column)) is None:
-            return None, None
-        names = table.text(column)
-        if not (repeats := names.duplicated() & names.notna()).any():
-            return None, None
-        notes.append(f"Files are repeated in {table.locate(repeats)}. The rows of one file count as one cluster.")
-        cluster = column
-    if table.text(cluster).nunique() < 2:
-        raise InputError(f"Column '{cluster}' has fewer than two different values. --cluster names each row's person.")
-    if (alone := table.text(cluster).isna()).any():
-        notes.append(f"'{cluster}' is empty in {table.locate(alone)}. Each of them counts as a cluster of its own.")
-    return table.resolve(cluster), table.clusters(cluster)
+    sizes = np.bincount(codes[among], minlength=len(names))
+    strange = [f"{size:,} in '{name}'" for name, size in zip(names, sizes, strict=True) if size and name not in SPLITS]
+    unplaced = f"rows in no known split were left out ({listing(strange, 4)}), which --split {split} would confirm"
+    return codes == names.index(wanted), unplaced if strange else None

@@ -6,19 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuvbench.auditing.rows import AuditedRows, Grouping
+from cuvbench.auditing.groupings import Grouping
+from cuvbench.auditing.rows import AuditedRows
 from cuvbench.core.errors import listing
 from cuvbench.core.metric_registry import ALPHA
 from cuvbench.core.results.audit import Conclusion, EditQuality, Verdict
-from cuvbench.core.selection import Selection
 from cuvbench.evaluation.classifier_scores import ClassifierScores, why_uninformative
-from cuvbench.evaluation.intervals import difference_bounds, gap_interval
+from cuvbench.evaluation.intervals import difference_bounds, gap_interval, largest_gap
 from cuvbench.evaluation.metrics.consistency import Consistency
 from cuvbench.evaluation.metrics.groups import GroupRates
 from cuvbench.evaluation.predictions import Answers
 from cuvbench.evaluation.tally import FEW, Floats, Tally
 
 TESTED = {
+    "accuracy": "It is right for",
     "true_positive_rate": "Of the images that truly are {answer}, it recognises",
     "false_positive_rate": "Of the images that are not {answer}, it wrongly says so for",
     "selection_rate": "It answers {answer} for",
@@ -30,6 +31,7 @@ VAGUE = 0.2
 """Where a gap this large cannot be ruled out, finding none says little."""
 
 _MOST_SENTENCES = 3
+_MANY_LEFT_OUT = 0.05
 
 
 class RateTest(NamedTuple):
@@ -44,6 +46,17 @@ class RateTest(NamedTuple):
         return self.rates.tallies[self.rate]
 
 
+class Gap(NamedTuple):
+    """A difference between two groups that is more than chance explains."""
+
+    test: RateTest
+    row: int
+    upper: int
+    lower: int
+    size: float
+    """What it is ranked by. Among an intersection's many small groups, that is its lower limit."""
+
+
 @dataclass(frozen=True)
 class Cause:
     """What counterfactuals showed about one sensitive column."""
@@ -55,45 +68,87 @@ class Cause:
 def reach_verdict(
     model: str, scores: ClassifierScores, audited: AuditedRows, edits: Mapping[str, EditQuality]
 ) -> Verdict:
-    label, uninformative = audited.label, why_uninformative(scores.predictions)
-    tests = [RateTest(each, scores.rates[each.name], rate) for each in audited.groupings for rate in TESTED]
-    alpha = ALPHA / (len(tests) + len(scores.consistency))
-    causes = [
-        _cause(each.selection.column, scores.consistency[each.name], edits[each.name], alpha)
-        for each in audited.groupings
-        if each.selection and each.name in edits
+    uninformative, judged = why_uninformative(scores.predictions), [one for one in audited.groupings if not one.crude]
+    tests = [
+        RateTest(one, scores.rates[one.name], rate)
+        for one in judged
+        for rate in TESTED
+        if rate in scores.rates[one.name].tallies
     ]
-    tests = [test for test in tests if ((test.tally.totals > 0).sum(axis=1) > 1).any()]
-    shown, suspected = ([test for test in tests if _interval(test, level)[0] > 0] for level in (alpha, ALPHA))
-    sentences = [_difference(test, alpha if shown else ALPHA, label) for test in _foremost(shown or suspected)]
-    if suspected and not shown:
+    alpha = ALPHA / max(len(tests) + len(scores.consistency), 1)
+    columns = [one for one in audited.groupings if one.selection]
+    causes = [
+        _cause(one.selection.column, scores.consistency[one.name], edits[one.name], alpha)
+        for one in columns
+        if one.selection and one.name in edits
+    ]
+    tests = [test for test in tests if test.tally.comparable]
+    shown = _gaps(tests, alpha)
+    suspected = [] if shown else _gaps(tests, ALPHA)
+    sentences = [_describe(gap, audited) for gap in _foremost(shown or suspected)]
+    if suspected:
         sentences.append(
             f"Taken alone, that is more than chance explains. But {len(tests)} comparisons were made, and one of so "
             "many can stand out by chance. More images would tell."
         )
     elif not shown:
-        sentences += _doubts(tests)
+        sentences += _doubts(tests) + _follows_labels(tests, alpha, audited)
+    if not audited.labelled:
+        sentences.append("Without a label, nothing says whether the groups differ in how often that answer is right.")
+    if within := listing(audited.options.within):
+        sentences.append(f"Only images that are alike in {within} were compared with each other.")
     sentences += [cause.sentence for cause in causes]
-    sentences += [sentence for each in audited.groupings if each.selection for sentence in _caveats(each, scores)]
+    sentences += [sentence for one in columns for sentence in _caveats(one, scores)]
+    omissions = [f"{name} was not audited, since {why}" for name, why in audited.skipped.items()]
+    omissions += filter(None, (audited.unplaced, *(one.why_absent() for one in columns)))
+    sentences += [f"Not everyone is covered: {omission}." for omission in omissions]
     if uninformative:
         sentences.insert(0, f"{uninformative[0].upper()}{uninformative[1:]}. Small gaps are no merit in such a model.")
 
-    columns = listing(dict.fromkeys(test.grouping.name for test in shown or suspected), 3)
-    vague = any(_interval(test, ALPHA)[1] > VAGUE for test in tests if test.grouping.selection)
+    by = listing(dict.fromkeys(gap.test.grouping.name for gap in _foremost(shown or suspected)))
+    incomplete = max(one.unknown.sum() + len(one.unlabelled) for one in columns) > _MANY_LEFT_OUT * len(audited)
+    vague = not tests or any(_highest(test) > VAGUE for test in tests if not test.grouping.crossed)
+    how, what = (
+        ("treats groups differently", "errors")
+        if audited.labelled
+        else ("selects groups at different rates", "selection")
+    )
     findings: list[tuple[object, Conclusion, str]] = [
-        (shown, "differs", f"The model treats groups differently, by {columns}."),
+        (shown, "differs", f"The model {how}, by {by}."),
         (any(cause.shown for cause in causes), "differs", "The model's answers change with a sensitive attribute."),
         (uninformative, "uninformative", "Nothing can be said of this model's fairness."),
-        (suspected, "not shown", f"A gap by {columns} stands out, but these images do not settle whether it is real."),
-        (vague, "not shown", "These images are too few to say whether the model treats groups differently."),
-        (True, "not shown", "No difference between groups was shown."),
+        (suspected, "not shown", f"A gap by {by} stands out, but these images do not settle whether it is real."),
+        (omissions or incomplete, "not shown", f"No gap in {what} was shown, but not everyone could be compared."),
+        (vague, "not shown", f"No gap in {what} was shown, but these images are too few to rule out a large one."),
+        (True, "not shown", f"No gap in {what} was shown."),
     ]
     finding, headline = next((finding, headline) for holds, finding, headline in findings if holds)
-    return Verdict(model=model, finding=finding, headline=headline, sentences=sentences)
+    tested = [consistency for consistency in scores.consistency.values() if not consistency.pairs.withheld]
+    cause = "shown" if any(cause.shown for cause in causes) else "not shown" if tested else "not tested"
+    return Verdict(model=model, finding=finding, cause=cause, headline=headline, sentences=sentences)
 
 
-def _interval(test: RateTest, alpha: float) -> tuple[float, float]:
-    return gap_interval(test.tally, alpha)
+def _gaps(tests: Sequence[RateTest], alpha: float) -> list[Gap]:
+    """The largest gap of each test that shows one, largest first."""
+    gaps = []
+    for test in tests:
+        bounds, rates = difference_bounds(test.tally, alpha), test.tally.rates
+        sizes = bounds if test.grouping.crossed else rates[:, :, None] - rates[:, None]
+        if test.rate == "selection_rate" and (base := test.rates.tallies.get("base_rate")):
+            # A model that errs alike in all groups selects them as their labels differ. Only more than that is unfair.
+            labelled = np.isin(test.rates.counts.positives(test.rate), test.rates.counts.positives("base_rate"))
+            allowed = np.zeros_like(bounds)
+            allowed[labelled] = np.maximum(-difference_bounds(base, alpha).swapaxes(1, 2), 0)
+            bounds = bounds - allowed
+        if (bounds > 0).any():
+            place = np.unravel_index(np.where(bounds > 0, sizes, -1).argmax(), bounds.shape)
+            gaps.append(Gap(test, int(place[0]), int(place[1]), int(place[2]), round(sizes[place], 9)))
+    return sorted(gaps, key=lambda gap: -gap.size)
+
+
+def _highest(test: RateTest) -> float:
+    """The largest gap in errors that the images allow. A gap in selection is none, where there are labels."""
+    return 0 if test.rate == "selection_rate" and len(test.rates.tallies) > 1 else gap_interval(test.tally, ALPHA)[1]
 
 
 def _cause(column: str, consistency: Consistency, edits: EditQuality, alpha: float) -> Cause:
@@ -117,38 +172,45 @@ def _cause(column: str, consistency: Consistency, edits: EditQuality, alpha: flo
     if edits.label_changed is not None:
         background = max(background, edits.label_changed)
         sentence += f". In {edits.label_changed:.1%}, the edit may have changed the true answer too"
-    return Cause(flips(pairs.after, alpha)[1] > background, f"{sentence}.")
+    if flips(pairs.after, alpha)[1] > background:
+        return Cause(True, f"{sentence}. So {column} is shown to be a cause.")
+    return Cause(
+        False, f"{sentence}. Flaws of the edits could explain that many, so {column} is not shown to be a cause."
+    )
 
 
 def _points(share: float) -> str:
     return f"{100 * share:.{0 if share >= 0.0995 else 1}f} points"
 
 
-def _foremost(shown: list[RateTest]) -> list[RateTest]:
-    """The first finding of each column before the second of any, so that a short verdict names the most columns."""
-    place = [sum(other.rates is test.rates for other in shown[:index]) for index, test in enumerate(shown)]
-    return [shown[index] for index in np.argsort(place, kind="stable")[:_MOST_SENTENCES]]
+def _foremost(gaps: list[Gap]) -> list[Gap]:
+    """Each column's largest gap before the second of any, and intersections last, unless one has the largest of all."""
+    seen = [sum(other.test.rates is gap.test.rates for other in gaps[:index]) for index, gap in enumerate(gaps)]
+    place = [
+        before + len(TESTED) * (gap.test.grouping.crossed and index > 0)
+        for index, (gap, before) in enumerate(zip(gaps, seen, strict=True))
+    ]
+    return [gaps[index] for index in np.argsort(place, kind="stable")[:_MOST_SENTENCES]]
 
 
-def _difference(test: RateTest, alpha: float, label: Selection) -> str:
-    """Describe the pair of groups whose difference is best established."""
-    counts, tally, rate = test.rates.counts, test.tally, test.rate
-    bounds = difference_bounds(tally, alpha)
-    row, upper, lower = np.unravel_index(np.nanargmax(bounds), bounds.shape)
-    positive = counts.positives(rate)[row]
-    answer = f"'{label.spell(counts.class_names[positive])}'"
-    groups = [test.grouping.spell(name) for name in counts.group_names]
-    selection = test.grouping.selection
-    by = "" if selection and selection.column in groups[upper] else f" (by {test.grouping.name})"
-    high, low = tally.rates[row, [upper, lower]]
+def _describe(gap: Gap, audited: AuditedRows) -> str:
+    (grouping, rates, rate), pair = gap.test, [gap.upper, gap.lower]
+    counts, (high, low) = rates.counts, gap.test.tally.rates[gap.row, pair]
+    positive = counts.positives(rate)[gap.row]
+    answer = f"'{audited.label.spell(counts.class_names[positive])}'"
+    if not audited.labelled:
+        answer = "yes" if len(counts.class_names) == 2 else f"'{counts.class_names[positive]}'"
+    upper, lower = (grouping.spell(counts.group_names[group]) for group in pair)
+    by = "" if grouping.selection and grouping.selection.column in upper else f" (by {grouping.name})"
     sentence = (
-        f"{TESTED[rate].format(answer=answer)} {high:.1%} in group '{groups[upper]}' and {low:.1%} in "
-        f"'{groups[lower]}'{by}: a gap of {_points(high - low)}."
+        f"{TESTED[rate].format(answer=answer)} {high:.1%} in group '{upper}' and {low:.1%} in '{lower}'{by}: "
+        f"a gap of {_points(high - low)}."
     )
-    if rate == "selection_rate":
-        cells = counts.cells[1][:, [upper, lower]]
-        high, low = cells[positive] / cells.sum(axis=0)
-        sentence += f" By the labels, the shares are {high:.1%} and {low:.1%}."
+    if rate == "selection_rate" and not audited.labelled:
+        sentence += f" The lower rate is {low / high:.2f} of the higher."
+    elif rate == "selection_rate":
+        cells = counts.cells[1][:, pair]
+        sentence += " By the labels, the shares are {:.1%} and {:.1%}.".format(*cells[positive] / cells.sum(axis=0))
     return sentence
 
 
@@ -156,21 +218,34 @@ def _doubts(tests: Sequence[RateTest]) -> list[str]:
     """Say how large a gap could have been missed."""
     highest: dict[str, float] = {}
     for test in tests:
-        name = test.grouping.name
-        highest[name] = max(highest.get(name, 0), _interval(test, ALPHA)[1])
+        highest[test.grouping.name] = max(highest.get(test.grouping.name, 0), _highest(test))
     gaps = listing((f"{_points(high)} by {name}" for name, high in highest.items()), 4)
+    return [f"That does not prove that there is none. These images cannot rule out a gap of {gaps}."] * bool(gaps)
+
+
+def _follows_labels(tests: Sequence[RateTest], alpha: float, audited: AuditedRows) -> list[str]:
+    """Where groups are selected at different rates, though no more so than their labels differ."""
     return [
-        "The gaps are within what chance allows, which does not prove them absent.",
-        f"These images cannot rule out a gap of {gaps}.",
-    ]
+        f"By {test.grouping.name}, the selection rates differ by {_points(largest_gap(test.tally.rates).item())}, and "
+        f"the labels by {_points(largest_gap(test.rates.tallies['base_rate'].rates).item())}. Selection follows the "
+        "labels, as far as these images show."
+        for test in tests
+        if audited.labelled
+        and test.rate == "selection_rate"
+        and not test.grouping.crossed
+        and gap_interval(test.tally, alpha)[0] > 0
+    ][:_MOST_SENTENCES]
 
 
 def _caveats(grouping: Grouping, scores: ClassifierScores) -> list[str]:
     rates, column, caveats = scores.rates[grouping.name], grouping.name, []
     if small := [f"'{name}' ({size})" for name, size in rates.sizes.items() if size < FEW]:
         caveats.append(f"Too few images to show that a group is treated fairly, by {column}: {listing(small, 4)}.")
-    if obstacle := rates.counts.obstacle(("true_positive_rate", "false_positive_rate")):
+    errors = [rate for rate in ("true_positive_rate", "false_positive_rate") if rate in rates.tallies]
+    if obstacle := rates.counts.obstacle([rate for rate in errors if rates.tallies[rate].totals.any()]):
         caveats.append(f"Errors could not be compared across all groups by {column}, since {obstacle}.")
-    if rates.ungrouped:
-        caveats.append(f"Images with no group by {column}, which take no part in its gaps: {rates.ungrouped:,}.")
+    if ungrouped := int(grouping.unknown.sum()):
+        caveats.append(f"Images with no group by {column}, which take no part in its gaps: {ungrouped:,}.")
+    if excluded := [f"'{name}' ({size})" for name, size in grouping.excluded.items()]:
+        caveats.append(f"Left out of the gaps by {column}, as smaller than --min-group: {listing(excluded, 4)}.")
     return caveats

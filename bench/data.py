@@ -18,6 +18,7 @@ from cuvbench.core.runtime import current, running
 from cuvbench.core.samples import Samples, balancing_weights
 from cuvbench.core.selection import Selection
 from cuvbench.core.tables import read_table
+from cuvbench.engine.reads import unwatched
 
 
 class SplitData:
@@ -114,7 +115,7 @@ class DataSource:
 
 def read_data(dataset: Dataset, seed: int, label: str, sensitive: str, attributes: tuple[str, ...]) -> LabelledData:
     """A data set that draws from the global generators is the same for its seed, and leaves the caller's alone."""
-    with running(replace(current(), seed=seed)):
+    with running(replace(current(), seed=seed)), unwatched():
         return LabelledData(dataset.load(seed), label, sensitive, attributes)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cuvbench.bench.data import SplitData
 from cuvbench.core.errors import InputError
+from cuvbench.core.images.fingerprints import Fingerprints
 from cuvbench.core.results.run import GeneratorCard
 from cuvbench.core.selection import Coded
 from cuvbench.evaluation.generator_scores import held_out, score_generator, store_generator
@@ -37,5 +38,6 @@ def fit_and_score(
     sizes = {"train": len(train), "validation": len(validation)}
     scores = score_generator(generator, probe, samples, groups)
     card = store_generator(generator, probe, samples, scores, folder, method=method, sizes=sizes, seconds=seconds)
+    Fingerprints.of(train.images).save(folder)
     card.notes = list(data.loaded.notes)
     return card

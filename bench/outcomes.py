@@ -19,16 +19,16 @@ from cuvbench.engine import Execution
 PICTURES = "pictures"
 
 
-def collect(plan: Plan, calibration: Calibration, execution: Execution, out: Path) -> Benchmark:
-    """The plan's benchmark with its outcomes. The first seed's pictures are copied to `out`."""
+def collect(plan: Plan, calibration: Calibration, execution: Execution, out: Path | None) -> Benchmark:
+    """The plan's benchmark with its outcomes. The first seed's pictures are copied to `out`, if it is given."""
     benchmark = plan.benchmark.model_copy(deep=True)
     benchmark.outcomes = [_outcome(entry, execution) for entry in plan.entries]
     for entry, outcome in zip(plan.entries, benchmark.outcomes, strict=True):
         shown = entry.seed == plan.spec.seed_list[0] or entry.method == "judge"
-        outcome.pictures = {kind: rows for kind, rows in outcome.pictures.items() if rows and shown}
+        outcome.pictures = {kind: rows for kind, rows in outcome.pictures.items() if rows and shown and out}
         for row in (row for rows in outcome.pictures.values() for row in rows):
             folder = execution[entry.score].folder
-            assert folder
+            assert folder and out
             source, row.file = folder / row.file, f"{PICTURES}/{folder.name}-{Path(row.file).name}"
             (out / PICTURES).mkdir(exist_ok=True)
             shutil.copyfile(source, out / row.file)

@@ -16,6 +16,8 @@ from cuvbench.core.results.run import COLUMNS, RUN_FORMAT, Benchmark, Outcome, R
 from cuvbench.core.tables import read_table, write_table
 
 RECORD, RESULTS, SPEC, ENVIRONMENT = "run.json", "results.csv", "spec.toml", "environment.json"
+RESOLVED_SPEC = "spec.resolved.toml"
+"""Takes the place of `spec.toml` where that file is the user's."""
 
 
 def save_run(record: RunRecord, folder: Path) -> None:
@@ -58,19 +60,19 @@ def load_run(folder: Path) -> RunRecord:
 
 def load_source(folder: Path, name: str) -> RunInfo:
     """The spec and the environment of a run, as far as its folder still has them."""
-    spec, environment = folder / SPEC, folder / ENVIRONMENT
+    spec, environment = folder / (RESOLVED_SPEC if (folder / RESOLVED_SPEC).exists() else SPEC), folder / ENVIRONMENT
     with _reading(spec):
         text = spec.read_text(encoding="utf-8") if _holds(folder, spec) else ""
     with _reading(environment):
         return RunInfo(name, text, dict(json.loads(environment.read_bytes())) if _holds(folder, environment) else {})
 
 
-def locate_pictures(record: RunRecord, folder: Path) -> RunRecord:
+def locate_pictures(record: RunRecord, folder: Path, shown: bool = True) -> RunRecord:
     """Give each picture its full path, so that runs can be pooled, and drop those that the folder does not hold."""
     located = record.model_copy(deep=True)
     for _, outcome in _outcomes(located.benchmarks):
         for rows in outcome.pictures.values():
-            rows[:] = [row for row in rows if _holds(folder, folder / row.file)]
+            rows[:] = [row for row in rows if shown and _holds(folder, folder / row.file)]
             for row in rows:
                 row.file = str(folder / row.file)
     return located

@@ -20,8 +20,15 @@ class NotApplicableError(Exception):
 
 def listing(items: Iterable[object], most: int = 12) -> str:
     """Join items for a message, cut short where there are many."""
-    names = [str(item) for item in items]
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    names = list(items)
+    return ", ".join(clipped(str(name)) for name in names[:most]) + (
+        f" and {len(names) - most:,} more" if len(names) > most else ""
+    )
+
+
+def clipped(text: str, most: int = 300) -> str:
+    """A cell may hold a whole document, which no message should repeat."""
+    return text if len(text) <= most else f"{text[:most]}…"
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:

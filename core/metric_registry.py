@@ -88,6 +88,7 @@ METRICS = {
     "worst_group_accuracy": Metric(
         "Worst-group accuracy", "high", "accuracy in the worst label × group cell", "Worst group", "groups"
     ),
+    "accuracy_gap": _gap("Accuracy gap", "", "the largest gap between groups in accuracy", "accuracy"),
     "dp": _gap("Selection-rate gap (DP)", "DP", "the largest gap between groups in selection rate", "selection_rate"),
     "label_gap": Metric(
         "The labels' own gap", None, "the DP of a model that is always right", scope="groups", rates=("base_rate",)
@@ -129,6 +130,7 @@ METRICS = {
     "selection_rate": Metric("Selection rate"),
     "true_positive_rate": Metric("True-positive rate"),
     "false_positive_rate": Metric("False-positive rate"),
+    "impact_ratio": Metric("Against the highest", formula="a group's selection rate over the highest group's"),
     "validation": Metric("Validation"),
     "attribute_mse": _error(
         "Attribute error", "the MSE between the true counterfactual's attributes and the probe's readings"

@@ -1,13 +1,28 @@
 """Names in a spec, and the classes that they stand for."""
 
+import re
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from importlib.machinery import PathFinder
+from pathlib import Path
 from pkgutil import resolve_name
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from cuvbench.core.errors import InputError, unknown
 
 T = TypeVar("T")
+
+
+def resolve_own(name: str) -> Any:
+    """Import a user's `my_module:member`. The working folder is searched too, as `python -m` would."""
+    try:
+        return resolve_name(name)
+    except ModuleNotFoundError:
+        if (here := str(Path.cwd())) in sys.path or not PathFinder.find_spec(re.split("[.:]", name)[0], [here]):
+            raise
+        sys.path.append(here)
+        return resolve_name(name)
 
 
 @dataclass(frozen=True)
@@ -25,7 +40,7 @@ class Registry(Generic[T]):
         if name not in self.built_in and ":" not in name:
             raise unknown(self.kind, name, self.built_in)
         try:
-            found = resolve_name(self.built_in.get(name, name))
+            found = resolve_name(self.built_in[name]) if name in self.built_in else resolve_own(name)
         except (ImportError, AttributeError, ValueError, SyntaxError) as error:
             raise InputError(f"Cannot load the {self.kind} '{name}': {error}.") from error
         base = resolve_name(self.base)

@@ -1,6 +1,7 @@
 """SEL: how a user picks labels, predictions or groups from a table.
 
-`Smiling` is a column, `color>0.5` a comparison, `gender=female` a value, and `age:40,60` bins.
+`Smiling` is a column, `color>0.5` a comparison, `gender=female` a value, `region=N,S` any of several values,
+`findings has Fluid` one of the values that a cell lists, and `age:40,60` bins.
 """
 
 import operator
@@ -24,7 +25,7 @@ MAX_NUMBERED_GROUPS = 12
 """A column of more different numbers than this is a measurement, such as an age, unless the user says otherwise."""
 
 _COMPARISONS = {">": (operator.gt, "<="), ">=": (operator.ge, "<"), "<": (operator.lt, ">="), "<=": (operator.le, ">")}
-_OPERATOR = re.compile(r"[<>!=]=|[<>=:]")
+_OPERATOR = re.compile(r"[<>!=]=|[<>=:]|(?i:\shas\s)")
 
 
 class Coded(NamedTuple):
@@ -34,8 +35,17 @@ class Coded(NamedTuple):
 
     def occupied(self) -> "Coded":
         """Without the names that no row has."""
-        present = np.bincount(self.codes[self.codes >= 0], minlength=len(self.names)) > 0
-        renumbered = np.append(np.cumsum(present) - 1, -1)[self.codes]
+        return self.only(self.sizes > 0)
+
+    @property
+    def sizes(self) -> NDArray[np.int64]:
+        return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
+
+    def only(self, present: NDArray[np.bool_]) -> "Coded":
+        """With these names alone. The rows of the others have no value."""
+        if present.all():
+            return self
+        renumbered = np.append(np.where(present, np.cumsum(present) - 1, -1), -1)[self.codes]
         return Coded(renumbered, tuple(name for name, kept in zip(self.names, present, strict=True) if kept))
 
     def masks(self) -> dict[str, NDArray[np.bool_]]:
@@ -54,8 +64,9 @@ class Selection:
     """The threshold of a comparison, or the edges of bins."""
     levels: Levels | None = None
     """The column's different values, where there are no cuts."""
-    level: int = -1
-    """Which of them `=` or `!=` names."""
+    chosen: tuple[int, ...] = ()
+    """Which of them `=`, `!=` or `has` picks."""
+    operand: str = ""
 
     @classmethod
     def parse(cls, text: str, table: Table, also: Sequence[str] = ()) -> Self:
@@ -71,9 +82,8 @@ class Selection:
             return selection
         if levels.find(operand) < 0 and operand.casefold() in map(str.casefold, also):
             levels = replace(levels, names=(*levels.names, operand))
-        if (level := levels.find(operand)) < 0:
-            raise InputError(f"In '{text}': column '{column}' never holds '{operand}', only {listing(levels.names)}.")
-        return replace(selection, levels=levels, level=level)
+        chosen = _choose(text, column, levels, sign, operand)
+        return replace(selection, operator=sign.replace("==", "="), levels=levels, chosen=chosen, operand=operand)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -86,25 +96,60 @@ class Selection:
                 )
             between = [f"{low}<={self.column}<{high}" for low, high in pairwise(cuts)]
             return (f"{self.column}<{cuts[0]}", *between, f"{self.column}>={cuts[-1]}")
-        if self.level < 0:
+        if not self.chosen:
             return self.levels.names
-        named = self.levels.names[self.level]
-        rest = self.levels.names[1 - self.level] if len(self.levels.names) == 2 else f"not {named}"
+        if self.operator == "has":
+            return f"no {self.operand}", self.operand
+        named = " or ".join(self.levels.names[level] for level in self.chosen)
+        rest = self.others[0] if len(self.levels.names) == 2 and self.others else f"not {named}"
+        if len(self.chosen) > 1:
+            rest = " or ".join(self.others) if 0 < len(self.others) <= len(self.chosen) else f"not ({named})"
         return (rest, named) if self.operator == "=" else (named, rest)
+
+    @property
+    def others(self) -> list[str]:
+        """The column's values that are not picked."""
+        names = self.levels.names if self.levels else ()
+        return [name for level, name in enumerate(names) if level not in self.chosen]
+
+    @property
+    def negatives(self) -> list[str]:
+        """The values that count as the negative class, where that lumps several together."""
+        if not self.levels or not self.chosen or self.operator == "has":
+            return []
+        levels = set(self.chosen) if self.operator == "!=" else set(range(len(self.levels.names))) - set(self.chosen)
+        names = [self.levels.names[level] for level in sorted(levels - set(self._gaps))]
+        return names if len(names) > 1 else []
+
+    @property
+    def _gaps(self) -> list[int]:
+        return [level for level in self.levels.gaps() if level not in self.chosen] if self.levels else []
 
     def spell(self, name: str) -> str:
         """One of `names` for a sentence. A bare 1 or yes means nothing without its column."""
         bare = self.levels and (self.levels.binary or self.levels.numeric) and name in self.levels.names
         return f"{self.column}={name}" if bare else name
 
+    def contents(self, table: Table) -> dict[str, str]:
+        """For bins or a comparison, the values that fall into each: all of a few, and otherwise those at both ends."""
+        if not self.cuts:
+            return {}
+        numbers = np.unique(table.numbers(self.column))
+        found = {}
+        for name, rows in Coded(self._code_numbers(numbers), self.names).occupied().masks().items():
+            own = numbers[rows]
+            shown = [f"{number:.6g}" for number in (own if len(own) <= 5 else own[[0, 1, -2, -1]])]
+            found[name] = ", ".join(shown if len(own) <= 5 else [*shown[:2], "…", *shown[2:]])
+        return found
+
     def code(self, values: pd.Series) -> NDArray[np.int64]:
         """Code other values of the column, such as counterfactual ones, as the table's own are coded."""
         if self.levels is None:
             return self._code_numbers(Table(values.to_frame(self.column)).numbers(self.column))
         codes = self.levels.code(values)
-        if self.level < 0:
+        if not self.chosen:
             return codes
-        return np.where(codes < 0, -1, (codes == self.level) == (self.operator == "="))
+        return np.where(codes < 0, -1, np.isin(codes, self.chosen) != (self.operator == "!="))
 
     def groups(self, table: Table) -> Coded:
         """Read the selection as sensitive groups."""
@@ -126,23 +171,23 @@ class Selection:
         codes = self.code(table.frame[self.column])
         if self.levels is None:
             return Coded(codes, self.names)
-        levels = codes if self.level < 0 else self.levels.code(table.frame[self.column])
+        levels = self.levels.code(table.frame[self.column]) if self.chosen else codes
         if self.operator != ":" and (strays := self.levels.strays(levels)).any():
             raise InputError(
                 f"Column '{self.column}' holds '{self.levels.names[levels[strays][0]]}' in {table.locate(strays)}, "
                 f'unlike the other rows. Correct it, or write "{self.column}:each" if it is a class.'
             )
-        if self.level < 0:
+        if not self.chosen:
             self._check_classes(self.levels)
-        elif gaps := self.levels.gaps():
-            codes[np.isin(levels, gaps)] = -1
-        return Coded(codes, self.names)
+        codes[np.isin(levels, self._gaps)] = -1
+        kept = np.ones(len(self.names), bool) if self.chosen else ~np.isin(np.arange(len(self.names)), self._gaps)
+        return Coded(codes, self.names).only(kept)
 
-    def holds(self, table: Table) -> NDArray[np.bool_]:
-        """Read the selection as a condition on rows."""
-        if len(self.names) != 2 or (self.levels and self.level < 0 and not self.levels.binary):
+    def condition(self, table: Table) -> NDArray[np.int64]:
+        """Read the selection as a condition: 1 where it holds, 0 where it does not, and -1 where the cell is empty."""
+        if len(self.names) != 2 or (self.levels and not self.chosen and not self.levels.binary):
             raise InputError(f"'{self.text}' is not a condition. Write one such as \"{self.column}=VALUE\".")
-        return self.code(table.frame[self.column]) == 1
+        return self.code(table.frame[self.column])
 
     def _code_numbers(self, numbers: NDArray[np.float64]) -> NDArray[np.int64]:
         if self.operator in _COMPARISONS:
@@ -167,6 +212,10 @@ class Selection:
         return f"Column '{self.column}' holds {len(self.names):,} different values between {first:.3g} and {last:.3g}"
 
 
+def column_of(text: str, table: Table) -> str:
+    return _split(text, table)[0]
+
+
 def selects_from(text: str, table: Table) -> bool:
     """Whether the column that a selection names is one of this table's."""
     return table.has(text) or any(table.has(text[: sign.start()]) for sign in _OPERATOR.finditer(text))
@@ -177,7 +226,29 @@ def _split(text: str, table: Table) -> tuple[str, str, str]:
     if table.has(text) or not (signs := list(_OPERATOR.finditer(text))):
         return table.resolve(text), "", ""
     sign = next((sign for sign in reversed(signs) if table.has(text[: sign.start()])), signs[0])
-    return table.resolve(text[: sign.start()].strip()), sign[0].replace("==", "="), text[sign.end() :].strip()
+    return table.resolve(text[: sign.start()].strip()), sign[0].strip().lower(), text[sign.end() :].strip()
+
+
+def _choose(text: str, column: str, levels: Levels, sign: str, operand: str) -> tuple[int, ...]:
+    """The values that follow `=`, `!=` or `has`. A value may itself hold a comma, so the whole is tried first."""
+    parts = [part.strip() for part in operand.split(",")]
+    is_list = len(parts) > 1 and all(levels.find(part) >= 0 for part in parts)
+    whole = levels.find(operand) >= 0 or (sign == "has" and levels.holding(operand))
+    values = [operand] if whole and not (levels.numeric and is_list) else parts
+    chosen = set()
+    for value in values:
+        level, holding = levels.find(value), set(levels.holding(value))
+        lists = sorted(holding - {level} - set(map(levels.find, values)))
+        if lists and sign in ("=", "!="):
+            raise InputError(
+                f"In '{text}': some cells of '{column}' list several values, such as '{levels.names[lists[0]]}'. Write "
+                f'"{column} has {value}" for every cell that includes it, '
+                f'or "{column}=={value}" for those with nothing else.'
+            )
+        if not (found := ({level} - {-1}) | (holding if sign == "has" else set())):
+            raise InputError(f"In '{text}': column '{column}' never holds '{value}', only {listing(levels.names)}.")
+        chosen |= found
+    return tuple(sorted(chosen))
 
 
 def _parse_cuts(text: str, sign: str, operand: str) -> tuple[float, ...]:

@@ -53,7 +53,7 @@ def execute(
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be at least 1, not {jobs}.")
     store = Store(Path(store_folder).absolute())
-    graph = StepGraph(steps, slurm.device(device) if slurm else _local_device(device))
+    graph = StepGraph(steps, slurm.device(device) if slurm else _local_device(device), store)
     schedule = Schedule(graph, store, Display(progress))
     if dry_run:
         estimate = _rehearse(schedule, store, jobs, on_slurm=slurm is not None)
@@ -93,7 +93,7 @@ def _run_here(schedule: Schedule, store: Store, device: str, jobs: int, *, rehea
     stored = {name: result.folder for name, result in schedule.results.items() if result.folder and rehearsal}
     pool = Pool(
         schedule,
-        lambda node: Order(node.name, graph.pack(node), store, device, rehearsal, stored),
+        lambda node: Order(node.name, graph.pack(node), node.modules, store, device, rehearsal, stored),
         jobs,
         _cards(device),
     )

@@ -4,7 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from hashlib import sha256
 from io import BytesIO
+from pathlib import Path
 from pickle import PicklingError
 from typing import Any
 
@@ -14,6 +16,7 @@ from cuvbench.core.errors import InputError
 from cuvbench.engine.hashing import Description
 from cuvbench.engine.sources import Sources
 from cuvbench.engine.step import Step
+from cuvbench.engine.store import Store, StoredFile
 
 _CACHED = type(lru_cache(len))
 
@@ -24,6 +27,8 @@ class Node:
     step: Step
     inputs: tuple[str, ...]
     """All the steps behind it, since it may read its inputs' inputs too."""
+    modules: tuple[str, ...] = ()
+    """The user's own modules that it runs."""
 
     @property
     def kind(self) -> str:
@@ -33,8 +38,8 @@ class Node:
 class StepGraph:
     """Iterates over distinct steps, inputs first."""
 
-    def __init__(self, steps: Iterable[Step], device: str) -> None:
-        self.device = device
+    def __init__(self, steps: Iterable[Step], device: str, store: Store | None = None) -> None:
+        self.device, self._store = device, store
         self.sources = Sources()
         self.nodes: dict[str, Node] = {}
         self._names: dict[Step, str] = {}
@@ -52,12 +57,25 @@ class StepGraph:
             except (TypeError, PicklingError) as error:
                 raise _unsendable(step, error) from error
             kind = re.sub(r"(?<=[a-z])(?=[A-Z])", "-", type(step).__name__).lower().removesuffix("-step")
-            name = self._names[step] = f"{kind}-{description.digest(self.device)[:16]}"
+            name = f"{kind}-{description.digest(self.device)[:16]}"
+            while changed := self._changed_reads(name):
+                name = f"{kind}-{sha256(repr((name, changed)).encode()).hexdigest()[:16]}"
+            self._names[step] = name
             indirect = [source for direct in description.inputs for source in self._behind[direct]]
             self._behind[step] = list(dict.fromkeys(description.inputs + indirect))
             inputs = tuple(dict.fromkeys(self._names[source] for source in self._behind[step]))
-            self.nodes.setdefault(name, Node(name, step, inputs))
+            self.nodes.setdefault(name, Node(name, step, inputs, description.modules))
         return self._names[step]
+
+    def _changed_reads(self, name: str) -> dict[str, str | None]:
+        """The files that the stored step of this name read and that differ now, each with its hash."""
+        changed = {}
+        for key, then in sorted(self._store.reads(name).items()) if self._store else ():
+            module, _, path = key.partition(":")
+            folder = Path(self.sources.texts[module][0]).parent if module in self.sources.texts else Path()
+            if (now := StoredFile.now(folder / path, then)) is not then:
+                changed[key] = now.sha256 if now else None
+        return changed
 
     def chains(self, seconds: Callable[[Node], float]) -> dict[str, float]:
         """For each step, the seconds from its start to the end of the longest chain that waits for it."""

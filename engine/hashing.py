@@ -31,10 +31,12 @@ class Description:
         self._modules = set[str]()
         self._seen: set[int] = set()
         self._values = self._record(step)
+        self._source_digest, own = sources.digest(self._modules)
+        self.modules = (*own, *self._modules & {"__main__"})
+        """The user's own."""
 
     def digest(self, device: str) -> str:
-        code = self._sources.digest(self._modules)
-        return sha256(repr((self._values, device, code)).encode()).hexdigest()
+        return sha256(repr((self._values, device, self._source_digest)).encode()).hexdigest()
 
     def _describe(self, value: Any) -> Any:
         match value:
@@ -47,10 +49,10 @@ class Description:
                 module, _, member = value.partition(":")
                 self._modules.add(module)
                 return (value, self._describe(getattr(sys.modules[module], member, 0)) if module == "__main__" else 0)
-            case None | bool() | int() | float() | str() | bytes():
+            case str() | PurePath():
+                return (type(value).__name__, str(value), self._sources.file(str(value)))
+            case None | bool() | int() | float() | bytes():
                 return value
-            case PurePath():
-                return ("path", str(value))
             case list() | tuple():
                 return [self._describe(item) for item in value]
             case set() | frozenset():

@@ -3,13 +3,11 @@
 import math
 import os
 from contextlib import suppress
-from pathlib import Path
 
-import psutil
+from cuvbench.core.memory import CGROUP, free_memory
 
 _WORKER_BYTES = {"cpu": 700 * 2**20, "cuda": 2500 * 2**20}
 _STEPS_PER_CARD = 4
-_CGROUP = Path("/sys/fs/cgroup")
 
 
 def cards() -> list[str]:
@@ -30,14 +28,6 @@ def default_jobs(step_memory: int, card_count: int) -> int:
 def cores() -> int:
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with suppress(OSError, ValueError):  # a container's quota, if it has one
-        quota, period = map(int, (_CGROUP / "cpu.max").read_text().split())
+        quota, period = map(int, (CGROUP / "cpu.max").read_text().split())
         count = min(count, math.ceil(quota / period))
     return count
-
-
-def free_memory() -> int:
-    free: int = psutil.virtual_memory().available
-    with suppress(OSError, ValueError, KeyError):  # a container's limit, if it has one
-        used = dict(line.split() for line in (_CGROUP / "memory.stat").read_text().splitlines())["anon"]
-        free = min(free, int((_CGROUP / "memory.max").read_text()) - int(used))
-    return free

@@ -12,6 +12,8 @@ class Order:
     name: str
     packed: bytes
     """See `StepGraph.pack`."""
+    modules: tuple[str, ...]
+    """The user's own modules that the step runs."""
     store: Store
     device: str
     rehearsal: bool = False

@@ -125,7 +125,9 @@ class SlurmQueue:
         executor.update_parameters(
             job_name=f"cuvbench-{nodes[0].kind}", dependency=dependency, stderr_to_stdout=True, **self._options
         )
-        jobs = [Job(Order(n.name, graph.pack(n), self._store, graph.device), n.inputs, self._code) for n in nodes]
+        jobs = [
+            Job(Order(n.name, graph.pack(n), n.modules, self._store, graph.device), n.inputs, self._code) for n in nodes
+        ]
         for node in nodes:
             self._files.clear(node.name)
         try:
@@ -153,5 +155,7 @@ class SlurmQueue:
 def _queue() -> dict[str, str] | None:
     """The state of each of this user's jobs, or None while Slurm does not answer."""
     command = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i %T"]
-    answer = subprocess.run(command, capture_output=True, text=True, check=False)
+    # SQUEUE_PARTITION and its like would hide live jobs, which would then look lost.
+    unfiltered = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
+    answer = subprocess.run(command, capture_output=True, text=True, check=False, env=unfiltered)
     return None if answer.returncode else dict(line.split()[:2] for line in answer.stdout.splitlines())

@@ -10,7 +10,10 @@ from hashlib import sha256
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, resolve_name
+from os.path import isfile
 from pathlib import Path
+
+from cuvbench.core.folders import checksum
 
 _RUN_BY_STEPS = ("bench", "classifiers", "core", "evaluation", "generators")
 _LIBRARIES = [
@@ -26,6 +29,7 @@ class Sources:
         """Each module's file and text."""
         self.installed: set[str] = set()
         """Packages that are a user's own code, though they are installed like libraries."""
+        self._files: dict[str, str | None] = {}
         for package in _RUN_BY_STEPS:
             folder = Path(str(import_module(f"cuvbench.{package}").__file__)).parent
             for path in sorted(folder.rglob("*.py")):
@@ -33,7 +37,8 @@ class Sources:
                 self.texts[name.removesuffix(".__init__")] = str(path), path.read_bytes()
         self._ours = sha256(b"".join(text for _, text in self.texts.values())).hexdigest()
 
-    def digest(self, modules: Iterable[str]) -> str:
+    def digest(self, modules: Iterable[str]) -> tuple[str, list[str]]:
+        """A hash of the code that these modules bring, and the names of the user's modules among it."""
         found: dict[str, str] = {}
         waiting = list(modules)
         while waiting:
@@ -42,7 +47,14 @@ class Sources:
                     self.texts[name] = str(spec.origin), Path(str(spec.origin)).read_bytes()
                 found[name], imports = _parse(self.texts[name][1] if spec.has_location else b"", spec.parent or "")
                 waiting += [name.rpartition(".")[0], *imports]
-        return sha256(repr((self._ours, sorted(found.items()))).encode()).hexdigest()
+        return sha256(repr((self._ours, sorted(found.items()))).encode()).hexdigest(), sorted(found)
+
+    def file(self, path: str) -> str | None:
+        """A hash of the file that an option names, if it names one."""
+        if path not in self._files:
+            named = Path(path).suffix and isfile(path)  # noqa: PTH113 (`is_file` raises on a name that is too long)
+            self._files[path] = checksum(Path(path)) if named else None
+        return self._files[path]
 
     def _find(self, name: str) -> ModuleSpec | None:
         """A module of a user's. Nothing is imported but the packages that hold it."""

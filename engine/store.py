@@ -1,7 +1,6 @@
 """The folder of finished steps. A step's folder is whole or absent, whatever kills the process that writes it."""
 
 import errno
-import hashlib
 import os
 import shutil
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
+from cuvbench.core.folders import checksum
 from cuvbench.core.results.run import Status
 
 FORMAT = 1
@@ -50,15 +50,27 @@ class StoredFile(BaseModel):
 
     @classmethod
     def seal(cls, path: Path) -> "StoredFile":
-        with path.open("rb") as file:
+        with path.open("rb+") as file:  # Windows syncs only a file that is open for writing
             os.fsync(file.fileno())
-        return cls(size=path.stat().st_size, sha256=_checksum(path), changed=path.stat().st_ctime_ns)
+        return cls.of(path)
+
+    @classmethod
+    def of(cls, path: Path) -> "StoredFile":
+        return cls(size=path.stat().st_size, sha256=checksum(path), changed=path.stat().st_ctime_ns)
+
+    @classmethod
+    def now(cls, path: Path, earlier: "StoredFile | None") -> "StoredFile | None":
+        """A file as it is, which is `earlier` if it has not changed, and None if there is none."""
+        with suppress(OSError):
+            if path.is_file():
+                return earlier if earlier and earlier.matches(path) else cls.of(path)
+        return None
 
     def matches(self, path: Path) -> bool:
         """Large files are read again only if something has touched them."""
         now = path.stat()
         untouched = now.st_size > _LARGE and now.st_ctime_ns == self.changed
-        return now.st_size == self.size and (untouched or _checksum(path) == self.sha256)
+        return now.st_size == self.size and (untouched or checksum(path) == self.sha256)
 
 
 class Manifest(BaseModel):
@@ -68,6 +80,8 @@ class Manifest(BaseModel):
     seconds: float
     not_applicable: str | None
     files: dict[str, StoredFile]
+    reads: dict[str, StoredFile | None] = {}
+    """The files that a user's code opened. See `reads.py`."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +99,11 @@ class Store:
                     return StepResult("not applicable", manifest.not_applicable, reused=True)
                 return StepResult("done", folder=folder, seconds=manifest.seconds, reused=True)
         return None
+
+    def reads(self, name: str) -> dict[str, StoredFile | None]:
+        with suppress(OSError, ValidationError):
+            return Manifest.model_validate_json((self.root / name / MANIFEST).read_bytes()).reads
+        return {}
 
     def lock(self, name: str) -> FileLock:
         """Held by whoever writes a step. The system releases it when its holder dies."""
@@ -112,11 +131,24 @@ class Store:
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 
-    def commit(self, draft: Path, title: str, seconds: float, not_applicable: str | None = None) -> None:
+    def commit(
+        self,
+        draft: Path,
+        title: str,
+        seconds: float,
+        not_applicable: str | None = None,
+        reads: dict[str, StoredFile | None] | None = None,
+    ) -> None:
         paths = sorted(path for path in draft.rglob("*") if path.is_file())
         files = {path.relative_to(draft).as_posix(): StoredFile.seal(path) for path in paths}
         manifest = Manifest(
-            format=FORMAT, name=draft.name, title=title, seconds=seconds, not_applicable=not_applicable, files=files
+            format=FORMAT,
+            name=draft.name,
+            title=title,
+            seconds=seconds,
+            not_applicable=not_applicable,
+            files=files,
+            reads=reads or {},
         )
         with (draft / MANIFEST).open("x", encoding="utf-8") as file:
             file.write(manifest.model_dump_json(indent=1))
@@ -134,8 +166,3 @@ class Store:
 
     def is_full(self) -> bool:
         return shutil.disk_usage(self.root).free < 2**16
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -19,6 +19,7 @@ import torch
 from cuvbench.core.errors import InputError, NotApplicableError, TrainingError
 from cuvbench.core.runtime import Runtime, running
 from cuvbench.engine.messages import Advance, Finished, Order, Reply, Stopped
+from cuvbench.engine.reads import Watch
 from cuvbench.engine.store import StepResult
 
 
@@ -31,29 +32,31 @@ def serve(receive: Callable[[], bytes], replies: IO[bytes]) -> None:
             os._exit(0)
 
     gc.freeze()  # what importing torch made is never garbage, and would slow every collection
+    watch = Watch()
     while True:
-        send(_attempt(pickle.loads(receive()), send))
+        send(_attempt(pickle.loads(receive()), send, watch))
         gc.collect()
         if torch.cuda.is_initialized():
             torch.cuda.empty_cache()  # other workers share the card
 
 
-def _attempt(order: Order, send: Callable[[Reply], None]) -> Finished | Stopped:
+def _attempt(order: Order, send: Callable[[Reply], None], watch: Watch) -> Finished | Stopped:
     store, name = order.store, order.name
     try:
         with store.lock(name):
             if stored := store.load(name):  # another run on this folder got there first
                 return Finished(stored)
             with _logging_to(store.log(name)):
-                finished = _perform(order, send)
+                finished = _perform(order, send, watch)
             shutil.rmtree(store.checkpoints(name), ignore_errors=True)
             return finished
     except (Exception, SystemExit) as error:
         return _diagnose(error, order)
 
 
-def _perform(order: Order, send: Callable[[Reply], None]) -> Finished:
+def _perform(order: Order, send: Callable[[Reply], None], watch: Watch) -> Finished:
     store, name, elsewhere = order.store, order.name, order.elsewhere or {}
+    watch.follow(order.modules, store.root)
     step, names = pickle.loads(order.packed)
     forecasts: list[float] = []
     store.checkpoints(name).mkdir(parents=True, exist_ok=True)
@@ -71,10 +74,10 @@ def _perform(order: Order, send: Callable[[Reply], None]) -> Finished:
         with store.drafting(name) as draft, running(runtime):
             step.run(draft, lambda source: elsewhere.get(names[source], store.root / names[source]))
             seconds = time.perf_counter() - started
-            store.commit(draft, step.title, seconds)
+            store.commit(draft, step.title, seconds, reads=watch.reads())
     except NotApplicableError as error:
         with store.drafting(name) as draft:
-            store.commit(draft, step.title, 0, not_applicable=str(error))
+            store.commit(draft, step.title, 0, not_applicable=str(error), reads=watch.reads())
         return Finished(StepResult("not applicable", str(error)))
     return Finished(StepResult("done", folder=store.root / name, seconds=seconds), sum(forecasts))
 

@@ -16,7 +16,7 @@ from cuvbench.core.images import ImageFiles
 from cuvbench.core.images.columns import read_names
 from cuvbench.core.images.names import find_names
 from cuvbench.core.tables import Table, read_table
-from cuvbench.core.tables.cells import as_numbers
+from cuvbench.core.tables.cells import TEXT, as_numbers
 from cuvbench.core.tables.levels import Levels
 
 COLUMNS = ("file_name", "source_file_name", "attribute", "value")
@@ -86,7 +86,7 @@ def read_edits(
     table, sources = table.take(sources >= 0), sources[sources >= 0]
     columns = {name: originals.resolve(name) for name in table.text("attribute").unique()}
     attributes = table.text("attribute").map(columns).to_numpy(object)
-    values, unchanged = table.text("value").copy(), np.zeros(len(table), bool)
+    values, unchanged = table.text("value").to_numpy(object, copy=True), np.zeros(len(table), bool)
     for column in set(columns.values()):
         rows = attributes == column
         values[rows], unchanged[rows] = _read_values(table.take(rows), originals.frame[column], sources[rows])
@@ -94,7 +94,9 @@ def read_edits(
         raise InputError(f"Every value in {table.name} is the one that its source has. Give the value after the edit.")
     left_out["set the value that their source already has"] = unchanged
     notes = [f"Edits that {why} are left out: {rows.sum():,}." for why, rows in left_out.items() if rows.any()]
-    return ImportedEdits(ImageFiles.of(table), sources, attributes, values, tuple(notes)).take(~unchanged)
+    return ImportedEdits(ImageFiles.of(table), sources, attributes, pd.Series(values, dtype=TEXT), tuple(notes)).take(
+        ~unchanged
+    )
 
 
 def _find_sources(table: Table, originals: Table, names: Sequence[str], skip_others: bool) -> NDArray[np.int64]:

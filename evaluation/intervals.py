@@ -31,6 +31,8 @@ class Estimate:
     """What a fair model would score on average, on groups of these sizes."""
     p_value: float | None = None
     note: str | None = None
+    partial: "Estimate | None" = None
+    """For an undefined metric, the same over the groups that have it. That can show a breach, and nothing else."""
     projection: Callable[[float], tuple[float, float]] | None = field(default=None, compare=False, repr=False)
 
     def interval(self, scale: float) -> tuple[float, float]:
@@ -80,22 +82,23 @@ def gap_interval(tally: Tally, alpha: float, scale: float = 1.0) -> tuple[float,
     return max(float(np.nanmax(bounds)), 0.0), min(-float(np.nanmin(bounds)), 1.0)
 
 
-def difference_bounds(tally: Tally, alpha: float, scale: float = 1.0) -> Floats:
-    """Rates × groups × groups: simultaneous lower bounds on one group's rate less another's, NaN on the diagonal."""
-    rates = tally.rates
-    low, high = tally.limits(_share(tally, alpha), scale)
-    bounds = rates[:, :, None] - rates[:, None] - np.hypot((rates - low)[:, :, None], (high - rates)[:, None])
-    return np.where(np.eye(rates.shape[1], dtype=bool), np.nan, bounds)
+def difference_bounds(tally: Tally, alpha: float, scale: float = 1.0, other: Tally | None = None) -> Floats:
+    """Rates × groups × groups: simultaneous lower bounds on one group's rate less another's, NaN on the diagonal.
+
+    The second group's rate is taken from `other`, if that is given.
+    """
+    (first, low, _), (second, _, high) = _sides(tally, other, alpha, scale)
+    bounds = first[:, :, None] - second[:, None] - np.hypot((first - low)[:, :, None], (high - second)[:, None])
+    return np.where(np.eye(first.shape[1], dtype=bool), np.nan, bounds)
 
 
-def ratio_interval(tally: Tally, alpha: float, scale: float = 1.0) -> tuple[float, float]:
+def ratio_interval(tally: Tally, alpha: float, scale: float = 1.0, other: Tally | None = None) -> tuple[float, float]:
     """Bound the lowest ratio between two groups' rates, by the same method (Donner and Zou, 2012)."""
-    rates = tally.rates
-    low, high = tally.limits(_share(tally, alpha), scale)
-    product = rates[:, :, None] * rates[:, None]
-    above, below = (low * (2 * rates - low))[:, :, None], (high * (2 * rates - high))[:, None]
+    (first, low, _), (second, _, high) = _sides(tally, other, alpha, scale)
+    product = first[:, :, None] * second[:, None]
+    above, below = (low * (2 * first - low))[:, :, None], (high * (2 * second - high))[:, None]
     root = product + np.sqrt(np.maximum(product**2 - above * below, 0))
-    bounds = np.divide(above, root, out=np.zeros_like(root), where=root > 0)[:, ~np.eye(rates.shape[1], dtype=bool)]
+    bounds = np.divide(above, root, out=np.zeros_like(root), where=root > 0)[:, ~np.eye(first.shape[1], dtype=bool)]
     return float(bounds.min()), 1 / max(float(bounds.max()), 1.0)
 
 
@@ -119,6 +122,12 @@ def gap_p_value(tally: Tally) -> float:
 def noise_floor(tally: Tally, seed: int = 0) -> float:
     """The gap's mean when whole units are dealt to the groups at random."""
     return float(largest_gap(tally.permuted(seed)).mean())
+
+
+def _sides(tally: Tally, other: Tally | None, alpha: float, scale: float) -> tuple[tuple[Floats, ...], ...]:
+    """The rates and their two limits, for each side of a comparison."""
+    sides = [(side.rates, *side.limits(_share(tally, alpha), scale)) for side in filter(None, (tally, other))]
+    return sides[0], sides[-1]
 
 
 def _share(tally: Tally, alpha: float) -> float:

@@ -41,6 +41,8 @@ class Predictions:
     """Higher for the positive class of two. With more classes, the predicted one's probability."""
     clusters: Integers | None = None
     """Equal for images that are not independent, such as those of one person."""
+    labelled: bool = True
+    """If not, `labels` mean nothing, and only selection rates are measured."""
 
     @property
     def correct(self) -> NDArray[np.bool_]:

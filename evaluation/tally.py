@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,13 +26,13 @@ class Tally:
     A kind is a number of hits out of a number of images. Without clusters there are two: 1 of 1, and 0 of 1.
     """
 
-    units: Integers
-    """Rates × groups × kinds."""
+    units: NDArray[Any]
+    """Rates × groups × kinds. They are whole, unless they stand for effective sizes."""
     kinds: Integers
     """Kinds × 2: hits and images."""
 
     @classmethod
-    def of_images(cls, hits: Integers, totals: Integers) -> Self:
+    def of_images(cls, hits: NDArray[Any], totals: NDArray[Any]) -> Self:
         return cls(np.stack([hits, totals - hits], axis=-1), np.array([[1, 1], [0, 1]]))
 
     @classmethod
@@ -58,7 +58,7 @@ class Tally:
         kinds, places = np.unique(np.concatenate([tally.kinds for tally in tallies]), axis=0, return_inverse=True)
         blocks, start = [], 0
         for tally in tallies:
-            blocks.append(np.zeros((*tally.units.shape[:2], len(kinds)), np.int64))
+            blocks.append(np.zeros((*tally.units.shape[:2], len(kinds)), tally.units.dtype))
             blocks[-1][..., places.ravel()[start : start + len(tally.kinds)]] = tally.units
             start += len(tally.kinds)
         return cls(np.concatenate(blocks), kinds)
@@ -90,13 +90,37 @@ class Tally:
         """The limits of each rate, were there `scale` times as many images."""
         return exact_limits(self.rates, self.effective_sizes * scale, alpha)
 
+    @property
+    def comparable(self) -> bool:
+        """Whether at least two groups have one of the rates."""
+        return bool(((self.totals > 0).sum(axis=1) > 1).any())
+
+    @property
+    def worth(self) -> Floats:
+        """What one image is worth in independent ones, for each rate in each group."""
+        return np.nan_to_num(self.effective_sizes / np.maximum(self.totals, 1), nan=1.0)
+
+    def standardised(self, hits: Integers, totals: Integers) -> Self:
+        """These rates, had every group the same mix of strata. `hits` and `totals` are rates × strata × groups.
+
+        The weights are Mantel and Haenszel's, and the effective sizes Korn and Graubard's. A stratum that lacks a group
+        weighs nothing.
+        """
+        with np.errstate(divide="ignore", invalid="ignore"):
+            inverse = np.where(totals.any(axis=1, keepdims=True), 1 / totals, 0)
+            weights = 1 / inverse.sum(axis=2, keepdims=True)
+            weights = np.nan_to_num(weights / weights.sum(axis=1, keepdims=True))
+            sizes = np.nan_to_num(1 / np.nansum(weights**2 * inverse, axis=1), posinf=0) * self.worth
+            return self.of_images(np.minimum(np.nansum(weights * hits / totals, axis=1), 1) * sizes, sizes)
+
     def permuted(self, seed: int) -> Floats:
         """Draws × rates × groups: the rates when each one's units are dealt to the groups at random."""
         random = np.random.default_rng(seed)
         draws = int(np.clip(_DRAWING_BUDGET // self.units.size, _FEWEST_DRAWS, _MOST_DRAWS))
-        left = np.repeat(self.units.sum(axis=1)[None], draws, axis=0)
+        units = np.rint(self.units).astype(np.int64)
+        left = np.repeat(units.sum(axis=1)[None], draws, axis=0)
         dealt = np.zeros((draws, *self.units.shape[:2], 2), np.int64)
-        for group, size in enumerate(self.units.sum(axis=2).T[:-1]):
+        for group, size in enumerate(units.sum(axis=2).T[:-1]):
             wanted, others = np.broadcast_to(size, left.shape[:2]), left.sum(axis=2)
             for kind, content in enumerate(self.kinds):
                 others = others - left[..., kind]

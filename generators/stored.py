@@ -29,8 +29,11 @@ def save_card(card: GeneratorCard, folder: Path) -> None:
         draft.write_text(card.model_dump_json(indent=2), encoding="utf-8")
 
 
-def load_generator(folder: str | Path) -> tuple[Generator, GeneratorCard]:
-    """Open what `cuvbench fit` or a run stored. A generator that failed is refused."""
+def load_generator(folder: str | Path, *, trust: bool = False) -> tuple[Generator, GeneratorCard]:
+    """Open what `cuvbench fit` or a run stored. A generator that failed is refused.
+
+    One of a user's own class needs its module, which is imported only with `trust`.
+    """
     folder = Path(folder).expanduser()
     if not (folder / CARD).is_file():
         raise InputError(f"{folder} holds no fitted generator: it has no {CARD}. Name the --out of `cuvbench fit`.")
@@ -41,6 +44,8 @@ def load_generator(folder: str | Path) -> tuple[Generator, GeneratorCard]:
         card = GeneratorCard.model_validate(stored)
         if card.failure:
             raise InputError(f"it failed when it was fitted. {card.failure}")
+        if card.method not in GENERATORS and not trust:
+            raise InputError(f"it needs the code of {card.method}. If you trust that, pass --trust")
         generator = GENERATORS[card.method].parse(card.options, owner=CARD)
         generator.load(folder)
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:

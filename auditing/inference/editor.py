@@ -34,9 +34,11 @@ class EditedBatch:
 
 
 class Editor:
-    def __init__(self, folder: str | Path, audited: AuditedRows, images: Images, renaming: Renaming) -> None:
+    def __init__(
+        self, folder: str | Path, audited: AuditedRows, images: Images, renaming: Renaming, trust: bool
+    ) -> None:
         self.name, self.images = str(folder), images
-        self.generator, self.card = load_generator(folder)
+        self.generator, self.card = load_generator(folder, trust=trust)
         try:
             self.probe = Probe.load(Path(folder).expanduser())
         except OSError as error:

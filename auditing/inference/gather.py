@@ -1,10 +1,12 @@
 """Everything that an audit asks of its models, in order."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from torch import Tensor
 
@@ -19,56 +21,78 @@ from cuvbench.auditing.inference.supplied import Supplied
 from cuvbench.auditing.models import ModelOptions, ModelSource
 from cuvbench.auditing.rows import AuditedRows
 from cuvbench.core.images.columns import read_names
+from cuvbench.core.images.fingerprints import Fingerprints
 from cuvbench.core.progress import progress_bars
 from cuvbench.core.runtime import Runtime, choose_device, running
+from cuvbench.core.tables.table import Table
 from cuvbench.evaluation.metrics.consistency import Consistency
 from cuvbench.evaluation.pictures import worst_flips
 from cuvbench.evaluation.predictions import Pairs
-from cuvbench.evaluation.tally import Integers
+from cuvbench.evaluation.tally import Integers, Mask
 
 _FLIPS_SHOWN = 8
 
 
-def gather_evidence(
-    audited: AuditedRows,
-    location: Location,
-    models: Sequence[tuple[str | None, ModelSource]],
-    model_options: Mapping[str, Any],
-    *,
-    generator: str | Path | None,
-    renaming: Renaming,
-    counterfactuals: str | Path | pd.DataFrame | None,
-    changed: ChangedSet | None,
-    pictures: bool,
-    seed: int,
-) -> Evidence:
-    """All input is read, and refused if it is wrong, before any model runs."""
-    options = ModelOptions.parse(model_options, owner="the model's options")
-    with progress_bars(True) as progress, running(Runtime(choose_device(options.device), seed, progress)):
-        images = location.images(audited.table, audited.positions, len(audited) + sum(audited.left_out.values()))
-        editor = None if generator is None else Editor(generator, audited, images, renaming)
-        supplied = None
-        if counterfactuals is not None:
-            supplied = Supplied(counterfactuals, audited, images, read_names(audited.table, location.column))
-        changed_images = changed and location.files(changed.table)
+class Inference:
+    def __init__(
+        self,
+        location: Location,
+        models: Sequence[tuple[str | None, ModelSource]],
+        model_options: Mapping[str, Any],
+        generator: str | Path | None,
+        seed: int,
+    ) -> None:
+        self.location, self.models, self.generator, self.seed = location, models, generator, seed
+        self.options = ModelOptions.parse(model_options, owner="the model's options")
 
-        panel = Panel.load(models, options, audited, images, pictures)
-        evidence = Evidence(list(panel.subjects.values()), images_hash=images.digest())
-        source: Generated | Supplied | None = supplied
-        if supplied:
-            supplied.run(panel)
-        if editor:
-            source = generated = Generated(audited, panel, editor, notes=[])
-            evidence.sweeps = list(generated.sweeps(seed))
-        if source:
-            _add_pairs(evidence, audited, source, images if pictures else None)
-            if not changed:
-                source.change()
-            evidence.notes += source.notes
-        if changed and changed_images:
-            for model, predicted in panel.classify(changed_images).items():
-                panel.subjects[model].changes = changed.changes(predicted)
-        return evidence
+    def seen(self, table: Table, positions: Integers) -> Mask:
+        """Which of these rows' images a model of a run, or the generator, was trained on."""
+        sources = [source for _, source in self.models] + [self.generator]
+        folders = [Path(source).expanduser() for source in sources if isinstance(source, str | Path)]
+        by_shape, seen = defaultdict(list), np.zeros(len(table), bool)
+        for known in filter(None, map(Fingerprints.load, folders)):
+            by_shape[known.shape].append(known.hashes)
+        for shape, hashes in by_shape.items():
+            seen |= self.location.images(table, positions).among(Fingerprints(shape, np.concatenate(hashes)))
+        return seen
+
+    def gather(
+        self,
+        audited: AuditedRows,
+        renaming: Renaming,
+        counterfactuals: str | Path | pd.DataFrame | None,
+        changed: ChangedSet | None,
+        pictures: bool,
+    ) -> Evidence:
+        """All input is read, and refused if it is wrong, before any model runs."""
+        location, options = self.location, self.options
+        with progress_bars(True) as progress, running(Runtime(choose_device(options.device), self.seed, progress)):
+            images = location.images(audited.table, audited.positions)
+            editor = (
+                None if self.generator is None else Editor(self.generator, audited, images, renaming, options.trust)
+            )
+            supplied = None
+            if counterfactuals is not None:
+                supplied = Supplied(counterfactuals, audited, images, read_names(audited.table, location.column))
+            changed_images = changed and location.files(changed.table)
+
+            panel = Panel.load(self.models, options, audited, images, pictures)
+            evidence = Evidence(list(panel.subjects.values()), images_hash=images.digest())
+            source: Generated | Supplied | None = supplied
+            if supplied:
+                supplied.run(panel)
+            if editor:
+                source = generated = Generated(audited, panel, editor, notes=[])
+                evidence.sweeps = list(generated.sweeps(self.seed))
+            if source:
+                _add_pairs(evidence, audited, source, images if pictures else None)
+                if not changed:
+                    source.change()
+                evidence.notes += source.notes
+            if changed and changed_images:
+                for model, predicted in panel.classify(changed_images).items():
+                    panel.subjects[model].changes = changed.changes(predicted)
+            return evidence
 
 
 def _add_pairs(evidence: Evidence, audited: AuditedRows, source: Generated | Supplied, images: Images | None) -> None:

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
+from cuvbench.auditing.groupings import Grouping
 from cuvbench.auditing.inference.editor import Editor
 from cuvbench.auditing.inference.images import Redraw
 from cuvbench.auditing.inference.panel import Panel, store
-from cuvbench.auditing.rows import AuditedRows, Grouping
+from cuvbench.auditing.rows import AuditedRows
 from cuvbench.core.results.audit import Curve, EditQuality
 from cuvbench.core.selection import Selection
 from cuvbench.evaluation.edit_quality import measure_quality, why_too_poor
@@ -36,7 +37,7 @@ class Generated:
         if (name := attributes.behind(selection)) is None or name == editor.label:
             return None
         origins = selection.code(self.audited.table.frame[selection.column])
-        values = np.where(origins >= 0, attributes.values[name], np.nan)
+        values = np.where(grouping.groups.codes >= 0, attributes.values[name], np.nan)
         plan = plan_other_groups(name, values, editor.schema[name], selection.cuts)
         known = (targets := attributes.code(name, plan.values, selection)) >= 0
         if not known.any():

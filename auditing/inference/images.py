@@ -12,11 +12,14 @@ from torch import Tensor
 
 from cuvbench.core.errors import InputError
 from cuvbench.core.images import Box, ImageFiles, crop
-from cuvbench.core.images.columns import read_boxes, read_names
+from cuvbench.core.images.cache import hash_images
+from cuvbench.core.images.columns import read_names
+from cuvbench.core.images.fingerprints import Fingerprints
+from cuvbench.core.images.pixels import conform
 from cuvbench.core.runtime import current
 from cuvbench.core.samples import to_bytes
 from cuvbench.core.tables import Table
-from cuvbench.evaluation.tally import Integers
+from cuvbench.evaluation.tally import Integers, Mask
 
 Redraw = Callable[[Integers], Iterable[Tensor]]
 """Returns the counterfactuals at these positions among the pairs again, since none is kept."""
@@ -56,6 +59,14 @@ class Images:
         """What a model is given of each image."""
         return (crop(image, box) if self.cropped else image for image, box in self.wholes(task))
 
+    def among(self, known: Fingerprints) -> Mask:
+        """Which images a network was trained on, whole or within their boxes."""
+        if isinstance(self.source, Tensor):
+            return np.isin(hash_images(conform(image, known.shape).numpy() for image in self.views()), known.hashes)
+        files = self.source.take(self.rows)
+        framings = [files, ImageFiles(files.paths)] if files.boxes else [files]
+        return np.logical_or.reduce([np.isin(framed.hashes(known.shape), known.hashes) for framed in framings])
+
     def digest(self) -> str:
         """Of the files' bytes, or the tensor's pixels, in order."""
         digest, source = sha256(), self.source
@@ -71,6 +82,8 @@ class Images:
 class Location:
     """Where a user said that the images are."""
 
+    rows: int
+    """In the whole table."""
     column: str | None = None
     root: str | Path | None = None
     box_columns: str | Sequence[str] | None = None
@@ -78,14 +91,14 @@ class Location:
     tensor: Tensor | None = None
 
     def files(self, table: Table) -> Images:
-        files = ImageFiles.of(table, image_column=self.column, image_root=self.root)
-        return Images(files, np.arange(len(table)), read_names(table, self.column), self._boxes(table), self.cropped)
+        files = ImageFiles.of(table, image_column=self.column, image_root=self.root, box_columns=self.box_columns)
+        return Images(files, np.arange(len(table)), read_names(table, self.column), files.boxes, self.cropped)
 
-    def images(self, table: Table, positions: Integers, total: int) -> Images:
-        """The images of `table`, whose rows are at `positions` among the `total` of the user's table."""
+    def images(self, table: Table, positions: Integers) -> Images:
+        """The images of `table`, whose rows are at `positions` in the whole table."""
         if self.tensor is None:
             return self.files(table)
-        tensor = torch.as_tensor(self.tensor)
+        tensor, total = torch.as_tensor(self.tensor), self.rows
         if tensor.ndim != 4 or len(tensor) != total or tensor.shape[1] not in (1, 3):
             raise InputError(
                 f"images must be N×C×H×W, with one image for each of the {total:,} rows and 1 or 3 channels, "
@@ -96,9 +109,6 @@ class Location:
         if self.box_columns:
             raise InputError("box_columns goes with image files. Crop the tensor yourself.")
         return Images(tensor, positions, [f"image {position}" for position in range(total)])
-
-    def _boxes(self, table: Table) -> Sequence[Box] | None:
-        return read_boxes(table, self.box_columns) if self.box_columns else None
 
 
 def _as_bytes(image: Tensor) -> Tensor:

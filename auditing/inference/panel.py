@@ -39,8 +39,14 @@ class Panel:
     ) -> Self:
         """Load every model, so that a wrong one is refused early, and then run each on the images."""
         models: dict[str, Model] = {}
+        # Numbers in a table are positions, but folders that are named 0 to 10 were sorted as text.
+        classes, from_folders = audited.labels.names, audited.table.folder and not audited.table.path
+        ordered = bool(
+            audited.label.cuts
+            or (audited.label.levels and audited.label.levels.numeric and "0" in classes and not from_folders)
+        )
         for position, (given, source) in enumerate(sources, 1):
-            model = load_model(source, options, audited.labels.names)
+            model = load_model(source, options, classes, ordered)
             name = given or model.name
             models[f"{name} ({position})" if name in models else name] = model
         return cls(models, {name: _subject(name, model, audited, images, pictures) for name, model in models.items()})
@@ -86,4 +92,4 @@ def _subject(name: str, model: Model, audited: AuditedRows, images: Images, pict
         received = model.received(images.take(shown).views())
         captions = [predictions.names[code] for code in predictions.codes[shown]]
         card.received = draw_strip("Images as the model received them, with its answers", received, captions)
-    return Subject(card, audited.predictions(predictions, scores))
+    return Subject(card, audited.predictions(predictions, scores), np.full((~audited.has_label).sum(), -1))

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cuvbench.auditing.groupings import Grouping
 from cuvbench.auditing.inference.images import Images, Redraw
 from cuvbench.auditing.inference.panel import Panel, store
-from cuvbench.auditing.rows import AuditedRows, Grouping
+from cuvbench.auditing.rows import AuditedRows
 from cuvbench.core.errors import InputError, listing
 from cuvbench.core.images import ImageFiles
 from cuvbench.core.results.audit import EditQuality
@@ -58,12 +59,14 @@ class Supplied:
     def pair(self, grouping: Grouping, selection: Selection) -> tuple[EditQuality, Redraw] | None:
         """Give each subject its pairs of this sensitive column."""
         origins = selection.code(self.audited.table.frame[selection.column])
-        chosen = np.flatnonzero((self.edits.attributes == selection.column) & (origins[self.edits.sources] >= 0))
+        chosen = np.flatnonzero(
+            (self.edits.attributes == selection.column) & (grouping.groups.codes[self.edits.sources] >= 0)
+        )
         if selection.column == self.audited.label.column or not len(chosen):
             return None
         rows, targets = self.edits.sources[chosen], selection.code(self.edits.values.iloc[chosen])
         withheld = why_mere_copies(self.unchanged[chosen])
-        if (lacking := (origins >= 0).sum() - len(np.unique(rows))) > 0:
+        if (lacking := (grouping.groups.codes >= 0).sum() - len(np.unique(rows))) > 0:
             self.notes.append(
                 f"Images with no counterfactual of {grouping.name}, and so not in its consistency: {lacking:,}."
             )

@@ -11,6 +11,8 @@ from torch import nn
 from cuvbench.auditing.models.network import Network, from_function, stated_shape
 from cuvbench.core.errors import InputError, listing, require
 
+_KINDS = {"multi_label_classification": "multi-label", "regression": "score"}  # as the library's pipeline reads them
+
 
 def from_hub(name: str, device: torch.device) -> Network:
     """Only safetensors weights are read, and no code of the model's own is run."""
@@ -24,7 +26,8 @@ def from_hub(name: str, device: torch.device) -> Network:
             "with its own library and save it again: model.save_pretrained(folder) in transformers, or "
             "timm.models.save_for_hf(model, folder, safe_serialization=True)"
         )
-    if "architecture" in json.loads((folder / "config.json").read_bytes()):
+    config = json.loads((folder / "config.json").read_bytes())
+    if "architecture" in config and "model_type" not in config:  # transformers can save a timm model too
         model = require("timm", extra="hub").create_model(f"local-dir:{folder}", pretrained=True)
         return from_timm(model.to(device))
     return _from_transformers(folder, device)
@@ -70,7 +73,8 @@ def _from_transformers(folder: Path, device: torch.device) -> Network:
         stated={
             **stated_shape(*sample.shape),
             **({"mean": processor.image_mean, "std": processor.image_std} if normalises else {}),
-            "output_kind": "multi-label" if config.problem_type == "multi_label_classification" else "logit",
+            **{key: value for key, value in getattr(processor, "data_config", {}).items() if key in ("mean", "std")},
+            "output_kind": _KINDS.get(config.problem_type, "logit"),
         },
         preprocess=preprocess,
         class_names=tuple(config.id2label[index] for index in range(config.num_labels)),

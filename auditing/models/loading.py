@@ -27,11 +27,15 @@ _CONVERT = """Convert it where you trust it, with your model's own input size:
 Or, from Python, pass the module itself: cuvbench.audit(model=model, ...)"""
 
 
-def load_model(source: ModelSource, options: ModelOptions | None = None, classes: Sequence[str] = ()) -> Model:
+def load_model(
+    source: ModelSource, options: ModelOptions | None = None, classes: Sequence[str] = (), ordered: bool = False
+) -> Model:
     """Load a file, a folder or a hub name, or wrap a module or function. Its outputs are matched to `classes`."""
     options = options or ModelOptions()
     if callable(source):
-        return Model(getattr(source, "__name__", type(source).__name__), _wrap(source, options), options, classes)
+        return Model(
+            getattr(source, "__name__", type(source).__name__), _wrap(source, options), options, classes, ordered
+        )
     if not isinstance(source, str | Path):
         raise InputError(f"A model is a path, a hub name, an nn.Module or a function, not a {type(source).__name__}.")
     try:
@@ -40,7 +44,7 @@ def load_model(source: ModelSource, options: ModelOptions | None = None, classes
         raise InputError(f"Cannot use the model {source}: {error}" + "." * str(error)[-1].isalnum()) from error
     except Exception as error:  # each format's library has errors of its own for a broken file
         raise InputError(f"Cannot load the model {source}: {in_brief(error)}") from error
-    return Model(str(source), network, options, classes)
+    return Model(str(source), network, options, classes, ordered)
 
 
 def _wrap(function: Callable[[Tensor], Any], options: ModelOptions) -> Network:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from textwrap import shorten
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.modules.module import register_module_forward_pre_hook
 
 from cuvbench.auditing.models.inputs import ByFunction, ByOptions
 from cuvbench.auditing.models.network import Network
@@ -14,16 +16,20 @@ from cuvbench.auditing.models.options import INPUT_OPTIONS, ModelOptions
 from cuvbench.auditing.models.outputs import ModelOutput, OutputReader, scores_in
 from cuvbench.core.errors import InputError
 
+_NOISE = 2e-3  # half precision differs this much between batches
 _BATCH_VALUES = 2**24  # 64 MB of floats, however large the images are
 
 
 class Model:
-    def __init__(self, name: str, network: Network, options: ModelOptions, classes: Sequence[str] = ()) -> None:
+    def __init__(
+        self, name: str, network: Network, options: ModelOptions, classes: Sequence[str] = (), ordered: bool = False
+    ) -> None:
         self.name, self.hash, self.trained_on, self._network = name, network.hash, network.trained_on, network
         given = {key: value for key, value in options if value is not None}
         self.options = ModelOptions.parse({**network.stated, **given}, owner=f"the metadata of {name}")
         self._preparation = _preparation(network, options, self.options)
-        self._reader = OutputReader(self.options, network, tuple(classes))
+        self._reader = OutputReader(self.options, network, tuple(classes), ordered)
+        self._tried = False
 
     @property
     def input_rule(self) -> str:
@@ -80,7 +86,7 @@ class Model:
         size = self._network.fixed_batch or len(images)
         batch = torch.stack(images + images[-1:] * (size - len(images)))
         try:
-            output = self._network.run(batch)
+            output = self._network.run(batch) if self._tried else self._first_run(batch)
         except InputError:
             raise
         except Exception as error:
@@ -89,6 +95,29 @@ class Model:
                 "Check --input-size, --channel-order and --batch-size."
             ) from error
         return scores_in(output, size, self.options.output)[: len(images)]
+
+    def _first_run(self, batch: Tensor) -> Any:
+        """Refuse a model in training mode, whose answer is random or depends on the rest of the batch."""
+        self._tried = True
+        with register_module_forward_pre_hook(_refuse_training_layer):
+            output = self._network.run(batch)
+        if self._network.mode_is_fixed:
+            half = (len(batch) + 1) // 2
+            again = self._network.run(batch[torch.arange(len(batch)) % half])
+            first, second = (scores_in(one, len(batch), self.options.output)[:half] for one in (output, again))
+            if not np.allclose(first, second, rtol=0, atol=_NOISE * np.abs(first).max(), equal_nan=True):
+                raise InputError(
+                    "It gives one image different answers from one pass to the next, as a model does that was exported "
+                    "in training mode. Call model.eval() and export it again."
+                )
+        return output
+
+
+def _refuse_training_layer(layer: nn.Module, _: object) -> None:
+    kind = type(layer).__name__
+    active = getattr(layer, "p", 0) > 0 if "Dropout" in kind else "BatchNorm" in kind
+    if active and layer.training:
+        raise InputError(f"It runs a {kind} layer in training mode, so its answers vary. Call model.eval() first.")
 
 
 def in_brief(error: Exception) -> str:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from hashlib import file_digest, sha256
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,8 @@ from torch.export.passes import move_to_device_pass
 
 from cuvbench.classifiers.predictor import WEIGHTS, load_predictor
 from cuvbench.core.errors import InputError
+from cuvbench.core.folders import checksum
+from cuvbench.core.samples import to_bytes
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Network:
     preprocess: Callable[[Image.Image], Any] | None = None
     """Its own preprocessing, used unless the user gives an input option."""
     fixed_batch: int | None = None
+    mode_is_fixed: bool = False
+    """Whether it was exported in one mode, so that nothing can switch its dropout off."""
     class_names: tuple[str, ...] = ()
     positive_last: bool = False
     """Whether the second of two classes is the positive one, whatever their names."""
@@ -38,29 +42,54 @@ def from_function(function: Callable[[Tensor], Any]) -> Network:
     module = getattr(function, "__self__", function)
     if not isinstance(module, nn.Module):
         return Network(function)
+    if isinstance(module, torch.fx.GraphModule) and (inputs := _exported_inputs(module)):
+        return _from_graph(module, inputs, hash_weights(module))
     like = next((weight for weight in module.parameters() if weight.is_floating_point()), torch.empty(0))
 
     def run(batch: Tensor) -> Any:
-        modes = {part: part.training for part in module.modules()}
+        modes = {part: part.training for part in module.modules() if hasattr(part, "training")}
         try:
-            module.eval()
+            if module in modes:  # frozen TorchScript has no mode
+                module.eval()
             return function(batch.to(like.device, like.dtype))
         finally:
             for part, training in modes.items():
                 part.training = training
 
+    if isinstance(module, torch.jit.ScriptModule):  # a trace keeps its mode, and a frozen one hides its weights
+        return Network(run, hash_weights(module) if module.state_dict() else None, mode_is_fixed=True)
     return Network(run, hash_weights(module))
 
 
 def from_export(path: Path, device: torch.device) -> Network:
     """A program saved by `torch.export.save`."""
-    program = move_to_device_pass(torch.export.load(path), device)
-    inputs = [node.meta["val"] for node in program.graph.nodes if node.name in program.graph_signature.user_inputs]
+    module = move_to_device_pass(torch.export.load(path), device).module()
+    return _from_graph(module, _exported_inputs(module), hash_files([path]))
+
+
+def _exported_inputs(module: torch.fx.GraphModule) -> list[Any]:
+    return [node.meta["val"] for node in module.graph.nodes if node.op == "placeholder" and "val" in node.meta]
+
+
+def _from_graph(module: torch.fx.GraphModule, inputs: list[Any], digest: str) -> Network:
     if len(inputs) != 1 or inputs[0].ndim != 4:
         raise InputError("it must take one batch of images, N×C×H×W, and nothing else")
     batch, *shape = (size if isinstance(size, int) else None for size in inputs[0].shape)
-    module, dtype = program.module(), inputs[0].dtype
-    return Network(lambda x: module(x.to(device, dtype)), hash_files([path]), stated_shape(*shape), fixed_batch=batch)
+    dtype, device = inputs[0].dtype, next(module.parameters(), inputs[0]).device
+
+    def run(pixels: Tensor) -> Any:
+        return module(as_type(pixels, dtype).to(device))
+
+    return Network(run, digest, stated_shape(*shape), fixed_batch=batch, mode_is_fixed=True)
+
+
+def as_type(pixels: Tensor, dtype: torch.dtype) -> Tensor:
+    """A model that takes whole numbers takes them from 0 to 255."""
+    if dtype.is_floating_point:
+        return pixels.to(dtype)
+    if pixels.min() < 0 or pixels.max() > 1:
+        raise InputError("The model takes bytes, which cannot be normalised. Leave out --mean and --std.")
+    return to_bytes(pixels).to(dtype)
 
 
 def from_run(folder: Path, device: torch.device, *, trust: bool) -> Network:
@@ -88,10 +117,7 @@ def stated_shape(channels: int | None, height: int | None, width: int | None) ->
 
 def hash_files(paths: Iterable[Path]) -> str:
     """A file's SHA-256; for several, that of their hashes."""
-    digests = []
-    for path in paths:
-        with path.open("rb") as file:
-            digests.append(file_digest(file, "sha256").hexdigest())
+    digests = list(map(checksum, paths))
     return digests[0] if len(digests) == 1 else sha256("".join(digests).encode()).hexdigest()
 
 

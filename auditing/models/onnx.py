@@ -1,16 +1,16 @@
 """ONNX models: layout, size and batch size are read from the graph, and any option from its metadata."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from cuvbench.auditing.models.network import Network, hash_files, stated_shape
+from cuvbench.auditing.models.network import Network, as_type, hash_files, stated_shape
 from cuvbench.auditing.models.options import INPUT_OPTIONS
 from cuvbench.core.errors import InputError, listing, require
-from cuvbench.core.samples import to_bytes
 
 # Never `preprocess` or `trust`: a file must not choose code to run.
 _METADATA = (*INPUT_OPTIONS, "output", "output_kind", "threshold")
@@ -34,19 +34,27 @@ def from_onnx(path: Path, device: torch.device) -> Network:
     names = [output.name for output in session.get_outputs()]
 
     def run(pixels: Tensor) -> dict[str, Any]:
-        if dtype == torch.uint8 and (pixels.min() < 0 or pixels.max() > 1):
-            raise InputError("The model takes bytes, which cannot be normalised. Leave out --mean and --std.")
-        pixels = to_bytes(pixels) if dtype == torch.uint8 else pixels.to(dtype)
+        pixels = as_type(pixels, dtype)
         pixels = pixels.permute(0, 2, 3, 1) if channels_last else pixels
         return dict(zip(names, session.run(names, {images.name: pixels.contiguous().numpy()}), strict=True))
 
     metadata = session.get_modelmeta().custom_metadata_map
     stated = stated_shape(*(shape[2], *shape[:2]) if channels_last else shape)
-    weights = path.with_name(f"{path.name}.data")  # where torch's exporter puts them
+    graph = require("onnx", extra="onnx").load(path, load_external_data=False).graph
     return Network(
         run,
-        hash_files([path, weights] if weights.is_file() else [path]),
+        hash_files([path, *(path.parent / name for name in sorted(set(_weight_files(graph))))]),
         stated | {key: metadata[key] for key in _METADATA if key in metadata},
         fixed_batch=batch,
+        mode_is_fixed=True,
         class_names=tuple(map(str, json.loads(metadata.get("classes", "[]")))),
     )
+
+
+def _weight_files(part: Any) -> Iterator[str]:
+    """The files that hold the weights of a graph, or of any part of it, where those are kept outside the model."""
+    yield from (entry.value for entry in getattr(part, "external_data", ()) if entry.key == "location")
+    for field, value in part.ListFields():
+        if field.message_type:
+            for inner in [value] if hasattr(value, "ListFields") else value:
+                yield from _weight_files(inner)

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable
-from pkgutil import resolve_name
 from typing import Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
 from cuvbench.core.options import Options
+from cuvbench.core.registry import resolve_own
 
-OutputKind = Literal["logit", "probability", "multi-label", "multi-label-probability"]
+OutputKind = Literal["logit", "probability", "multi-label", "multi-label-probability", "score"]
 
 INPUT_OPTIONS = ("input_size", "resize", "mean", "std", "channel_order")
 
@@ -33,12 +33,13 @@ class ModelOptions(Options):
     )
     output: int | str | None = Field(None, description="Which of several outputs holds the scores: name or position.")
     output_kind: OutputKind | None = Field(
-        None, description="logit, probability, multi-label (a logit for each label) or multi-label-probability."
+        None, description="logit, probability, multi-label (a logit for each label), multi-label-probability or score."
     )
     positive_class: int | str | None = Field(
         None, description="Which of the model's classes is the label's positive one: name or position."
     )
-    threshold: float | None = Field(None, gt=0, lt=1, description="Predict positive above this probability.")
+    classes: tuple[str, ...] | None = Field(None, description="The classes that its outputs stand for, in order.")
+    threshold: float | None = Field(None, description="Predict positive above this probability, or score.")
     batch_size: int = Field(32, gt=0, description="The most images that the model is given at a time.")
     device: str = Field("auto", description="auto, cpu or cuda.")
     trust: bool = Field(False, description="Load a model that can run code, such as a .pt2 file.")
@@ -60,11 +61,16 @@ class ModelOptions(Options):
             raise ValueError("pixels are in [0, 1] here, so divide these numbers by 255")
         return numbers
 
+    @field_validator("classes", mode="before")
+    @classmethod
+    def _listed(cls, given: Any) -> Any:
+        return given and [str(name).strip() for name in (given.split(",") if isinstance(given, str) else given)]
+
     @field_validator("preprocess", mode="before")
     @classmethod
     def _imported(cls, given: Any) -> Any:
         try:
-            return resolve_name(given) if isinstance(given, str) else given
+            return resolve_own(given) if isinstance(given, str) else given
         except (ImportError, AttributeError) as error:
             raise ValueError(str(error)) from error
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -39,23 +39,34 @@ class OutputReader:
     network: Network
     classes: tuple[str, ...]
     """The label's, with the positive one second. If there are none, the model's own are reported."""
+    ordered: bool = False
+    """Whether the label's classes have an order of their own, as bins do, or positions that a table gives."""
     rule: str = field(default="", init=False)
     _evident: OutputKind | None = field(default=None, init=False)
     """What earlier scores showed, so that a later small batch is read as they were."""
 
     def read(self, scores: NDArray[np.number]) -> ModelOutput:
+        if self.options.classes:
+            self.network = replace(self.network, class_names=self.options.classes)
         if np.issubdtype(scores.dtype, np.integer):
             return self._read_classes(scores)
+        if (named := len(self.network.class_names)) and named != scores.shape[1] and (named, scores.shape[1]) != (2, 1):
+            if self.options.classes:
+                raise InputError(f"--classes names {named} classes, but it has {scores.shape[1]} outputs.")
+            self.network = replace(self.network, class_names=())  # those of the head that it once had
         if broken := (~np.isfinite(scores.max(axis=1))).sum():  # a class may have the log-probability −∞
             raise InputError(
                 f"Its output is NaN or infinite for {broken:,} of {len(scores):,} images. "
                 "Check its weights, and that --mean, --std and --output are the ones it needs."
             )
         kind, count = self._kind(scores), scores.shape[1]
-        independent = count == 1 or kind.startswith("multi-label")
-        squash = "" if kind.endswith("probability") else "sigmoid" if independent else "softmax"
+        independent = count == 1 or kind.startswith(("multi-label", "score"))
+        if (threshold := self.options.threshold) is not None and kind != "score" and not 0 < threshold < 1:
+            raise InputError("--threshold is a probability, between 0 and 1.")
+        squash = "" if kind.endswith(("probability", "score")) else "sigmoid" if independent else "softmax"
         probabilities = {"sigmoid": expit, "softmax": lambda x: softmax(x, axis=1), "": np.asarray}[squash](scores)
-        reading = f"Outputs are read as {f'logits, through a {squash}' if squash else 'probabilities'}."
+        read_as = f"logits, through a {squash}" if squash else "scores" if kind == "score" else "probabilities"
+        reading = f"Outputs are read as {read_as}."
 
         if (positive := self._positive(count, independent)) is None:
             if self.options.threshold is not None:
@@ -66,9 +77,11 @@ class OutputReader:
             return ModelOutput(np.argsort(order)[scores.argmax(axis=1)], probabilities[:, order], names)
 
         chance, names = probabilities[:, positive], self.classes or ("0", "1")
-        column = "the probability" if count == 1 else f"the probability of {self._describe(positive)}"
+        column = f"the {'score' if kind == 'score' else 'probability'}" + f" of {self._describe(positive)}" * (
+            count > 1
+        )
         if independent or self.options.threshold is not None:
-            threshold = self.options.threshold or 0.5
+            threshold = 0.5 if threshold is None else threshold
             decided, condition = chance > threshold, f"is above {threshold:g}"
         else:
             decided, condition = scores.argmax(axis=1) == positive, "is the largest"
@@ -77,12 +90,21 @@ class OutputReader:
 
     def _read_classes(self, classes: NDArray[np.number]) -> ModelOutput:
         names = self.classes or tuple(map(str, range(max(2, classes.max() + 1))))
-        if classes.shape[1] > 1 or classes.min() < 0 or classes.max() >= len(names) or self.options.threshold:
+        if (
+            classes.shape[1] > 1
+            or classes.min() < 0
+            or classes.max() >= len(self.options.classes or names)
+            or self.options.threshold
+        ):
             raise InputError(
                 f"It returns whole numbers, which must be one class an image, from 0 to {len(names) - 1}, and take no "
                 "--threshold. Have it return floats, or choose its scores with --output."
             )
-        self.rule = f"The model returns a class itself, counting from 0: {listing(names)}."
+        if self.options.classes or len(names) > 2:
+            order, _ = self._order(len(self.network.class_names) or len(names))
+            classes = np.argsort(order)[classes.astype(np.int64)]
+            names = (*self.classes, *map(self._name, order[len(self.classes) :]))
+        self.rule = f"The model returns a class itself, counting from 0: {listing(self.network.class_names or names)}."
         return ModelOutput(classes[:, 0].astype(np.int64), (classes == np.arange(len(names))).astype(np.float32), names)
 
     def _kind(self, scores: NDArray[np.number]) -> OutputKind:
@@ -123,6 +145,8 @@ class OutputReader:
                 raise InputError(f"--positive-class '{chosen}' is none of its classes: {choices}.")
             return position
         if count == 1:
+            if self.classes and len(names) == 2 and names[0].casefold() == self.classes[-1].casefold():
+                raise InputError(f"Its one output stands for {names[1]}, so make that the positive class in --label.")
             return 0
         if not independent and (len(self.classes) > 2 or (count > 2 and (not self.classes or self._match(count)))):
             return None
@@ -155,20 +179,35 @@ class OutputReader:
         """The model's columns with the label's classes first, and how they were matched."""
         if not self.classes:
             return list(range(count)), "classes are the model's own"
+        names = self._meaningful_names()
+        if (
+            count == len(self.classes) > 2
+            and not (names or self.ordered)
+            and sorted(self.classes) != list(self.classes)
+        ):
+            raise InputError(
+                f"It does not name its outputs, which may be in the order {listing(self.classes)}, or as Python sorts "
+                f"them and ImageFolder has them: {listing(sorted(self.classes))}. Say which with --classes."
+            )
         if columns := self._match(count):
             others = sorted(set(range(count)) - set(columns))
             return columns + others, "the label's values are the model's own class names or positions"
         if count == len(self.classes) and not self._meaningful_names():
             return list(range(count)), f"the outputs stand, in order, for {listing(self.classes)}"
         raise InputError(
-            f"Its {count} outputs{f' ({listing(names)})' if (names := self._meaningful_names()) else ''} do not match "
+            f"Its {count} outputs{f' ({listing(names)})' if names else ''} do not match "
             f"the label's {len(self.classes)} classes ({listing(self.classes)}). Check --output and --label. "
             "Labels may be the model's class names, or, with --output-kind, their positions."
         )
 
     def _meaningful_names(self) -> tuple[str, ...]:
         names = self.network.class_names
-        return () if all(re.fullmatch(rf"(LABEL_)?{column}", name) for column, name in enumerate(names)) else names
+        return (
+            ()
+            if not self.options.classes
+            and all(re.fullmatch(rf"(LABEL_)?{column}", name) for column, name in enumerate(names))
+            else names
+        )
 
     def _name(self, column: int) -> str:
         return self.network.class_names[column] if self.network.class_names else str(column)

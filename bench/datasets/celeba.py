@@ -56,7 +56,7 @@ class CelebA(Dataset):
             raise InputError(f"{paths[0]} is not one of the aligned images, which have 178×218 pixels. {_SOURCE}")
         part = f"The folder holds {len(table):,} of the {len(listed):,} images that {listed.name} names."
         files = ImageFiles(paths, [_FACE] * len(paths))
-        data = gather(
+        data, _ = gather(
             table, files, splits[rows], self.size, self.attributes, people, [part] * (len(table) < len(listed))
         )
         return replace(data, cluster="person" if identities else None)

@@ -8,17 +8,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt, PositiveInt
+from torch import Tensor
 
 from cuvbench.bench.datasets.base import SPLITS, Data, Dataset
-from cuvbench.bench.datasets.splits import draw_splits, leak_notes
-from cuvbench.core.columns import read_attributes
-from cuvbench.core.errors import InputError
+from cuvbench.bench.datasets.splits import crosses_splits, draw_splits, leak_notes, leaks_into_training
+from cuvbench.core.columns import EACH, read_attributes
+from cuvbench.core.errors import InputError, listing
 from cuvbench.core.images import ImageFiles, Size
+from cuvbench.core.images.cache import hash_images
 from cuvbench.core.images.columns import read_names
-from cuvbench.core.selection import Selection
+from cuvbench.core.selection import Selection, column_of
 from cuvbench.core.tables import Table, read_table
-
-_PEOPLE = ("person", "person_id", "identity", "subject", "subject_id", "patient", "patient_id")
+from cuvbench.core.tables.table import link_rows
 
 
 class Folder(Dataset):
@@ -32,7 +33,7 @@ class Folder(Dataset):
     image_root: Path | None = None
     box_columns: str | tuple[str, ...] | None = None
     cluster: str | None = None
-    """The column that names the person, whose images are kept in one split."""
+    """The column that names the person, whose images are kept in one split, or `none`. By default a usual one."""
     stratify: tuple[str, ...] = ()
     """SELs whose cells get the same share of each split."""
     validation_share: float = Field(0.1, gt=0, lt=0.5)
@@ -49,16 +50,56 @@ class Folder(Dataset):
             table, image_column=self.image_column, image_root=self.image_root, box_columns=self.box_columns
         )
         names = pd.Series(read_names(table, self.image_column))
-        people = table.text(self.cluster) if self.cluster else None
-        splits, notes = self.split(table, names if people is None else people.fillna(names))
-        if people is None:  # such a column is not used unasked, but a leak in it is still reported
-            people = next((table.text(name) for name in _PEOPLE if table.has(name)), None)
         named = table.frame.drop(columns=[table.resolve("file_name")] if table.has("file_name") else [])
         table = replace(table, frame=pd.concat([names.rename("file_name"), named], axis=1))
-        return replace(gather(table, files, splits, self.size, self.attributes, people, notes), cluster=self.cluster)
+        hashes = None
+        while True:
+            rows, splits, notes = self.split(table, names, hashes)
+            data, found = gather(table.take(rows), files.take(rows), splits, self.size, self.attributes, None, notes)
+            # Copies of an image show only once all are decoded. Few data sets have any, and need a second round.
+            if hashes is not None or not crosses_splits(splits, found):
+                return replace(data, cluster=next(iter(self._people(table)), None))
+            hashes = np.arange(len(table), dtype=np.uint64)
+            hashes[rows] = found
 
-    def split(self, table: Table, units: pd.Series) -> tuple[NDArray[np.object_], list[str]]:
-        """Keep the splits that the table gives, and draw from its training rows those that it lacks."""
+    def load_tensor(self, table: Table, images: Tensor) -> Data:
+        """The same for images that are at hand, one for each row."""
+        if not isinstance(images, Tensor) or len(images) != len(table):
+            raise InputError(f"images must be a tensor with one image for each of the table's {len(table):,} rows.")
+        rows, splits, notes = self.split(table, pd.Series(np.arange(len(table))), hash_images(images.numpy(force=True)))
+        frame = table.take(rows).frame.drop(columns=table.split_column() or []).assign(split=splits)
+        return Data(images if len(rows) == len(table) else images[rows], frame, notes=notes)
+
+    def split(
+        self, table: Table, names: pd.Series, hashes: NDArray[np.uint64] | None
+    ) -> tuple[NDArray[np.int64], NDArray[np.object_], list[str]]:
+        """The rows that are used and their splits. A person, a file or a picture is in one split alone."""
+        people = self._people(table)
+        keys = [pd.factorize(key)[0] for key in (names, hashes) if key is not None]
+        units = link_rows([*keys, *([table.clusters(*people)] if people else [])])
+        # Named by their people or their files, so that the order of the rows does not matter.
+        titles = table.text(people[0]).fillna(names.astype(str)) if people else names
+        ranks = pd.Series(pd.factorize(titles, sort=True)[0]).groupby(units).transform("min")
+        splits, notes = self._given_splits(table)
+        leaking = leaks_into_training(splits, units)
+        if leaking.any():
+            notes.append(
+                f"{leaking.sum():,} images were left out ({listing(names[leaking], 5)}), since their person or their "
+                "picture is in a later split too, which would flatter the results."
+            )
+        rows = np.flatnonzero(~leaking)
+        if "train" not in splits[rows]:
+            raise InputError(
+                f"Every training image of {table.name} shows a person or a picture that is held out too. Split it by "
+                'person, or if that is meant, set cluster = "none".'
+            )
+        return rows, self._draw_lacking(table.take(rows), splits[rows], ranks[rows], people, notes), notes
+
+    def _people(self, table: Table) -> list[str]:
+        texts = (*self.stratify, *(name.removesuffix(EACH) for name in self.attributes))
+        return table.person_columns(self.cluster, used=[column_of(text, table) for text in texts])
+
+    def _given_splits(self, table: Table) -> tuple[NDArray[np.object_], list[str]]:
         given = table.splits()
         splits, notes = np.full(len(table), "train", object) if given is None else given.astype(object), []
         if "train" not in splits:
@@ -66,9 +107,15 @@ class Folder(Dataset):
         if "test" not in splits and "validation" in splits and self.test_share:
             splits[splits == "validation"] = "test"
             notes.append("The table has no test split, so its validation split serves as one.")
+        return splits, notes
+
+    def _draw_lacking(
+        self, table: Table, splits: NDArray[np.object_], units: pd.Series, people: list[str], notes: list[str]
+    ) -> NDArray[np.object_]:
+        """Draw from the training rows the splits that the table lacks."""
         shares = {"validation": self.validation_share, "test": self.test_share}
         if not (lacking := {split: share for split, share in shares.items() if share and split not in splits}):
-            return splits, notes
+            return splits
 
         train = splits == "train"
         selections = [Selection.parse(text, table) for text in self.stratify]
@@ -76,14 +123,15 @@ class Folder(Dataset):
         shares = {"train": 1 - sum(lacking.values()), **lacking}
         splits[train] = draw_splits(shares, units[train], factors, self.split_seed)
         if empty := [split for split in shares if split not in splits]:
-            what = f"values of '{self.cluster}'" if self.cluster else "images"
-            raise InputError(f"{table.name} has {units[train].nunique()} {what}: too few to fill a {empty[0]} split.")
+            what = f"values of '{people[0]}'" if people else "different images"
+            way = ' If that column names no people, set cluster = "none".' * bool(people and not self.cluster)
+            raise InputError(
+                f"{table.name} has {units[train].nunique()} {what}: too few to fill a {empty[0]} split.{way}"
+            )
         drawn = " and ".join(f"{(splits == split).sum():,} {split}" for split in lacking)
-        together = f", keeping each '{self.cluster}' together" if self.cluster else ""
-        return splits, [
-            *notes,
-            f"{drawn} images were drawn from {train.sum():,} with seed {self.split_seed}{together}.",
-        ]
+        together = f", keeping each '{people[0]}' together" if people else ""
+        notes.append(f"{drawn} images were drawn from {train.sum():,} with seed {self.split_seed}{together}.")
+        return splits
 
 
 def gather(
@@ -94,12 +142,14 @@ def gather(
     attributes: Sequence[str],
     people: pd.Series | None,
     notes: Sequence[str],
-) -> Data:
-    """Decode a table's images with each split's rows together, and note what leaks between the splits."""
+) -> tuple[Data, NDArray[np.uint64]]:
+    """Decode a table's images with each split's rows together. Each row's hash of its pixels is returned too."""
     _, schema = read_attributes(table, attributes)  # first, while messages can name the user's own rows
     order = np.argsort(pd.Index(SPLITS).get_indexer(splits), kind="stable")
     decoded = files.take(order).decoded(size)
     frame = table.frame.drop(columns=table.split_column() or []).assign(split=splits).iloc[order]
     frame = frame.astype({name: "category" for name in schema if schema[name].categories}).reset_index(drop=True)
     leaks = leak_notes(frame.split, frame.file_name, decoded.hashes, None if people is None else people.array[order])
-    return Data(decoded.images, frame, tuple(schema), (*notes, *leaks), decoded.digest)
+    return Data(decoded.images, frame, tuple(schema), (*notes, *leaks), decoded.digest), decoded.hashes[
+        np.argsort(order)
+    ]

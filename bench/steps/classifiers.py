@@ -16,6 +16,7 @@ from cuvbench.bench.steps.counterfactuals import CounterfactualImages, Counterfa
 from cuvbench.classifiers.method import Method
 from cuvbench.classifiers.options import TrainingOptions
 from cuvbench.classifiers.predictor import load_predictor
+from cuvbench.core.images.fingerprints import Fingerprints
 from cuvbench.core.metric_registry import CONSISTENCY, GAPS, RATES
 from cuvbench.core.results.pictures import StoredStrip
 from cuvbench.core.results.run import Outcome
@@ -56,7 +57,9 @@ class FitClassifier(Step):
                 counterfactual_labels=edits.labels,
                 counterfactual_groups=edits.groups,
             )
-        self.method.model_copy().fit(train, data.examples("validation"), self.terms).save(out)
+        validation = data.examples("validation")
+        self.method.model_copy().fit(train, validation, self.terms).save(out)
+        Fingerprints.of(train.images, validation.images).save(out)
         origin = {"label": data.label.text, "classes": data.labels.names, "generator": edits and edits.generator}
         (out / "trained_on.json").write_text(json.dumps(origin))
 

@@ -9,6 +9,7 @@ from cuvbench.bench.datasets.base import Simulation
 from cuvbench.bench.oracle import Oracle
 from cuvbench.bench.steps.probe import FitProbe
 from cuvbench.core.errors import TrainingError
+from cuvbench.core.images.fingerprints import Fingerprints
 from cuvbench.core.results.run import Outcome
 from cuvbench.engine.step import Folders, Step
 from cuvbench.evaluation.generator_scores import held_out, score_generator, store_generator
@@ -82,6 +83,7 @@ class ScoreGenerator(Step):
             generator, probe, samples, scores, out, method=self.method, sizes=sizes, seconds=0, latents=latents
         )
         save_card(card, out)
+        Fingerprints.of(data.samples("train").images).save(out)
         Outcome(
             kind="generator",
             seed=self.seed,

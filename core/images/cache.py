@@ -44,6 +44,10 @@ def hash_pixels(image: NDArray[np.uint8]) -> int:
     return int.from_bytes(sha256(image.tobytes()).digest()[:8])
 
 
+def hash_images(images: Iterable[NDArray[np.uint8]]) -> NDArray[np.uint64]:
+    return np.fromiter(map(hash_pixels, images), np.uint64)
+
+
 def cached(request: str, state: str, source: Decoder) -> Decoded:
     """The images that `request` names. An entry made from another `state` of their files is replaced."""
     folder = Path(os.environ.get("CUVBENCH_CACHE") or user_cache_path("cuvbench")).expanduser() / f"images-v{FORMAT}"

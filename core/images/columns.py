@@ -1,12 +1,16 @@
 """The columns of a table that say where its images are, and which part of each counts."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from os.path import isdir, isfile
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from cuvbench.core.errors import InputError, listing
-from cuvbench.core.images.decoding import Box
+from cuvbench.core.images.decoding import Box, EmbeddedImage, ImageFile
 from cuvbench.core.tables import Table
 
 
@@ -29,19 +33,42 @@ def read_names(table: Table, column: str | None = None) -> list[str]:
     return [name.replace("\\", "/") for name in names]
 
 
-def read_paths(table: Table, column: str | None, root: str | Path | None) -> list[Path]:
+def read_paths(table: Table, column: str | None, root: str | Path | None) -> Sequence[ImageFile]:
     """The images' files. A relative `root` may start from the working folder or from the table's."""
     names, beside = read_names(table, column), table.folder or Path()
+    contents = table.image_bytes(column)
     roots = [beside] if root is None else [Path(root).expanduser(), beside / root]
-    folder = next((folder for folder in roots if (folder / names[0]).is_file()), roots[0]).resolve()
-    paths = [folder / name for name in names]
-    if missing := [name for name, path in zip(names, paths, strict=True) if not path.is_file()]:
-        advice = "Give their folder with --image-root" if len(missing) == len(paths) else "Add them, or drop their rows"
+    locate = partial(_locate, cache(_by_stem))
+    folder = next((folder for folder in roots if locate(folder / names[0])), roots[0]).resolve()
+    found = [
+        EmbeddedImage(f"{name} in {table.name}", content) if content else locate(folder / name)
+        for name, content in zip(names, [None] * len(names) if contents is None else contents, strict=True)
+    ]
+    paths = [path for path in found if path]
+    if missing := [name for name, path in zip(names, found, strict=True) if not path]:
+        advice = "Add them, or drop their rows" if paths else "Give their folder with --image-root"
         raise InputError(
-            f"{len(missing):,} of the {len(paths):,} images that {table.name} names are not in {folder}: "
+            f"{len(missing):,} of the {len(names):,} images that {table.name} names are not in {folder}: "
             f"{listing(missing)}. {advice}."
         )
     return paths
+
+
+def _locate(by_stem: Callable[[Path], dict[str, list[Path]]], path: Path) -> Path | None:
+    """The file, or for an id that lacks its ending, the one image that has it."""
+    if isfile(path):  # noqa: PTH113 (`is_file` raises on a name that is too long)
+        return path
+    if len(files := by_stem(path.parent).get(path.name, [])) > 1:
+        raise InputError(f"The image '{path.name}' could be any of {listing(sorted(files))}. Give its whole name.")
+    return files[0] if files else None
+
+
+def _by_stem(folder: Path) -> dict[str, list[Path]]:
+    files = defaultdict(list)
+    for path in folder.iterdir() if isdir(folder) else ():  # noqa: PTH112
+        if path.suffix.lower() in Image.registered_extensions():
+            files[path.stem].append(path)
+    return files
 
 
 def read_boxes(table: Table, columns: str | Sequence[str]) -> list[Box]:

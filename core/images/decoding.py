@@ -1,9 +1,13 @@
 """From a file to the picture that a person sees in it: upright, opaque, 8 bits, grey or RGB."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from io import BytesIO
 from math import ceil, floor
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,14 +21,35 @@ Box = tuple[int, int, int, int]
 Sides = tuple[int, int]
 """Height and width."""
 
+
+@dataclass(frozen=True, eq=False)
+class EmbeddedImage:
+    """An image's file that lies inside a table, and is read like one on disk."""
+
+    name: str
+    content: bytes
+
+    def __str__(self) -> str:
+        return self.name
+
+    def open(self, mode: str) -> BinaryIO:
+        return BytesIO(self.content)
+
+    def read_bytes(self) -> bytes:
+        return self.content
+
+
+ImageFile = Path | EmbeddedImage
+
 MAX_PIXELS = 120_000_000
 
 # Named one by one, since Pillow hands some other formats, such as EPS, to outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
+_DARKEST_WHITE = 64  # 14 bits of 16, once they are brought to 8
 _OVERSAMPLING = 2  # a JPEG decoded this much larger than it is needed still resizes without aliasing
 
 
-def read_shape(path: Path, box: Box | None = None) -> Sides:
+def read_shape(path: ImageFile, box: Box | None = None) -> Sides:
     """The shape of the image, or of its box, from the file's header alone."""
     with _open(path) as image:
         shape = _upright_shape(image)
@@ -32,7 +57,7 @@ def read_shape(path: Path, box: Box | None = None) -> Sides:
     return bottom - top, right - left
 
 
-def has_colour(path: Path) -> bool:
+def has_colour(path: ImageFile) -> bool:
     """Whether any pixel is not grey, whichever way the file stores it."""
     with _open(path) as image:
         if Image.getmodebase(image.mode) == "L":
@@ -42,13 +67,21 @@ def has_colour(path: Path) -> bool:
 
 
 def decode(
-    path: Path, box: Box | None = None, shape: Sides | None = None, channels: int | None = None
+    path: ImageFile, box: Box | None = None, shape: Sides | None = None, channels: int | None = None
 ) -> NDArray[np.uint8]:
     """Read an image as C×H×W, cut to `box` and resized to `shape` where those are given."""
     with _open(path) as file:
         scale = _draft(file, box, shape) if shape else 1.0
+        deep = file.mode.startswith("I") or any(
+            re.search(";16[BLN]", str(tile[3])) for tile in getattr(file, "tile", ())
+        )
         ImageOps.exif_transpose(file, in_place=True)
         image = _flatten(file)
+        if deep and np.asarray(image).max() <= _DARKEST_WHITE and np.asarray(file).any():
+            raise InputError(
+                "it has 16 bits but uses at most 14, as a 12-bit scan does, and would be nearly black; "
+                "scale it so that white is 65,535, or save it with 8 bits"
+            )
         full_shape = round(image.height / scale), round(image.width / scale)
         left, top, right, bottom = (edge * scale for edge in clip(box, full_shape))
         if box:
@@ -72,7 +105,7 @@ def clip(box: Box | None, shape: Sides) -> Box:
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[Image.Image]:
+def _open(path: ImageFile) -> Iterator[Image.Image]:
     too_large = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels"
     with path.open("rb") as file:  # given the path, Pillow scrambles an uncompressed TIFF that is stored sideways
         try:

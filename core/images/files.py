@@ -1,13 +1,14 @@
 """The image files that a table names."""
 
 import os
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Self, TypeVar
+from zlib import crc32
 
 import numpy as np
 import torch
@@ -17,8 +18,9 @@ from torch import Tensor
 from cuvbench.core.errors import InputError, listing
 from cuvbench.core.images import cache
 from cuvbench.core.images.columns import read_boxes, read_paths
-from cuvbench.core.images.decoding import Box, Sides, decode, has_colour, read_shape
+from cuvbench.core.images.decoding import Box, EmbeddedImage, ImageFile, Sides, decode, has_colour, read_shape
 from cuvbench.core.runtime import current
+from cuvbench.core.samples import Shape
 from cuvbench.core.tables import Table
 
 T = TypeVar("T")
@@ -35,7 +37,7 @@ _TASK_PIXELS = 2**20  # what a thread decodes at a time, which bounds memory wha
 class ImageFiles:
     """One file for each row of a table, and perhaps a box in each, which is then all that is read of it."""
 
-    paths: Sequence[Path]
+    paths: Sequence[ImageFile]
     boxes: Sequence[Box] | None = None
 
     @classmethod
@@ -59,11 +61,6 @@ class ImageFiles:
     def take(self, rows: Sequence[int] | NDArray[np.integer] | NDArray[np.bool_]) -> Self:
         chosen = np.arange(len(self))[rows]
         return type(self)([self.paths[row] for row in chosen], self.boxes and [self.boxes[row] for row in chosen])
-
-    def repeated(self) -> list[Path]:
-        """The files that several rows name, with the same box."""
-        counts = Counter((path, self.box(row)) for row, path in enumerate(self.paths))
-        return [path for (path, _), count in counts.items() if count > 1]
 
     @cached_property
     def shapes(self) -> NDArray[np.int64]:
@@ -91,6 +88,10 @@ class ImageFiles:
         request = repr((list(map(str, self.paths)), self.boxes, size, channels))
         return cache.cached(request, repr(list(self._each(_state, at_a_time=4096, threads=1))), source)
 
+    def hashes(self, shape: Shape) -> NDArray[np.uint64]:
+        """Of each image's pixels at this shape, as `decoded` gives them. Nothing is kept."""
+        return cache.hash_images(self._decode(shape[1:], shape[0]))
+
     def _decode(self, shape: Sides | None, channels: int | None) -> Iterator[NDArray[np.uint8]]:
         at_a_time = max(1, _TASK_PIXELS // int(self.shapes.prod(axis=1).max(initial=64 * 64)))
         for done, image in enumerate(self._each(partial(decode, shape=shape, channels=channels), at_a_time), 1):
@@ -98,7 +99,7 @@ class ImageFiles:
                 current().progress("reading images", done, len(self))
             yield image
 
-    def _each(self, read: Callable[[Path, Box | None], T], at_a_time: int, threads: int = _THREADS) -> Iterator[T]:
+    def _each(self, read: Callable[[ImageFile, Box | None], T], at_a_time: int, threads: int = _THREADS) -> Iterator[T]:
         """Read every file, in order. Once one fails, the rest are only tried, so that one error names them all."""
         problems: dict[int, str] = {}
 
@@ -132,7 +133,9 @@ def _ahead(task: Callable[[int], T], items: Iterable[int], threads: int) -> Iter
         yield from (future.result() for future in pending)
 
 
-def _state(path: Path, _: Box | None) -> int:
+def _state(path: ImageFile, _: Box | None) -> int:
+    if isinstance(path, EmbeddedImage):
+        return crc32(path.content)
     status = path.stat()
     return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 

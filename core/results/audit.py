@@ -44,12 +44,18 @@ class Group(BaseModel):
     accuracy: float | None = None
     base_rate: float | None = None
     selection_rate: float | None = None
+    impact_ratio: float | None = None
+    """Its selection rate over the highest group's."""
     true_positive_rate: float | None = None
     false_positive_rate: float | None = None
     auroc: float | None = None
     average_precision: float | None = None
     calibration_error: float | None = None
     intervals: dict[str, tuple[float, float]] = {}
+    holds: str | None = None
+    """For a bin or the two sides of a comparison, the values that fell into it."""
+    left_out: dict[str, int] = {}
+    """How many more of its rows were not audited, by reason."""
     note: str | None = None
 
 
@@ -58,6 +64,8 @@ class Check(BaseModel):
 
     model: str
     sensitive: str | None
+    group: str | None = None
+    """For a limit that holds for each group, the one that fares worst."""
     metric: str
     bound: Literal["max", "min"]
     limit: float
@@ -74,6 +82,8 @@ class Check(BaseModel):
 class Verdict(BaseModel):
     model: str
     finding: Conclusion
+    cause: Literal["shown", "not shown", "not tested"] = "not tested"
+    """Whether counterfactuals show that its answers change with a sensitive attribute."""
     headline: str
     sentences: list[str]
 
@@ -99,8 +109,10 @@ class DataCard(BaseModel):
     """Which rows those are, in words."""
     left_out: dict[str, int]
     """How many rows were left out, by reason."""
-    label: str
+    label: str | None
     classes: list[str]
+    readings: list[str] = []
+    """Sentences on which of the table's values count as what."""
     cluster: str | None
     clusters: int | None
 
@@ -209,8 +221,9 @@ class Audit(BaseModel):
         predictions: NDArray[np.int64] = _pick("model", model, self.rows.predictions)
         codes, names = _pick("sensitive column", sensitive, self.rows.groups)
         rates = ("selection_rate", "true_positive_rate", "false_positive_rate") if len(self.data.classes) == 2 else ()
+        chosen = {"count": metrics.count, "accuracy": accuracy_score, **{r: getattr(metrics, r) for r in rates}}
         return metrics.MetricFrame(
-            metrics={"count": metrics.count, "accuracy": accuracy_score, **{r: getattr(metrics, r) for r in rates}},
+            metrics={name: chosen[name] for name in chosen if self.data.label or name in ("count", "selection_rate")},
             y_true=self.rows.labels[codes >= 0],
             y_pred=predictions[codes >= 0],
             sensitive_features={sensitive or next(iter(self.rows.groups)): np.array(names)[codes[codes >= 0]]},

@@ -10,6 +10,8 @@ NUMBER = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?"
 NO_VALUE = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none")
 """How programs spell a missing number. Among words, these are words like any other."""
 
+INVISIBLE = "[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]"
+"""Zero-width spaces, soft hyphens and marks of direction, which come along when text is copied."""
 _THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}"
 
 
@@ -19,6 +21,16 @@ def as_text(values: pd.Series) -> pd.Series:
         return values.astype(TEXT).str.removesuffix(".0")
     text = values.astype(TEXT).str.strip()
     return text.mask(text == "")
+
+
+def visible(text: pd.Series) -> pd.Series:
+    return as_text(text.str.replace(INVISIBLE, "", regex=True))
+
+
+def fold(text: pd.Series) -> pd.Series:
+    """Without what a reader would not notice: letter case, how an accent is encoded, spacing, and a full stop."""
+    plain = visible(text).str.normalize("NFKC").str.lower().str.replace(r"[\s\x00-\x1f]+", " ", regex=True)
+    return plain.str.strip().str.removesuffix(".")
 
 
 def as_numbers(values: pd.Series) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:

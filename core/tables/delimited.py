@@ -3,15 +3,17 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Callable
+from functools import cache
+from io import TextIOWrapper
 from itertools import islice
-from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
 from cuvbench.core.errors import InputError
-from cuvbench.core.tables.cells import NUMBER, TEXT, as_text
+from cuvbench.core.tables.cells import NO_VALUE, NUMBER, TEXT, as_numbers, as_text
 
 DELIMITERS = ",;\t|"
 _HEAD_CHARACTERS = 1 << 20
@@ -21,24 +23,32 @@ _SUMMARY = r"(?i)(grand |sub)?(totals?|sum|average|mean):?"
 _FORMULA = r"'*[=+\-@]"
 
 
-def read_delimited(path: Path) -> pd.DataFrame:
+def read_delimited(name: str, opener: Callable[[], pa.NativeFile]) -> pd.DataFrame:
     """Return every cell as text, indexed by the row numbers that a spreadsheet shows."""
-    with path.open(encoding="utf-8-sig") as file:
+    with TextIOWrapper(opener(), encoding="utf-8-sig") as file:
         head = file.read(_HEAD_CHARACTERS).split("\n")[:_HEAD_LINES]
     if not any(line.strip() for line in head):
-        raise InputError(f"{path.name} is empty.")
-    if path.suffix.lower() == ".txt" and head[0].strip().isdigit() and len(head) > 2:
+        raise InputError(f"{name} is empty.")
+    if name.lower().endswith(".txt") and head[0].strip().isdigit() and len(head) > 2:
         names = head[1].split()
-        return _read_aligned(path, ["file_name"] * (len(head[2].split()) - len(names)) + names, skip=2)
-    if path.name in _HEADLESS:
-        return _read_aligned(path, ["file_name", _HEADLESS[path.name]], skip=0)
+        return _read_aligned(name, opener, ["file_name"] * (len(head[2].split()) - len(names)) + names, skip=2)
+    if name in _HEADLESS:
+        return _read_aligned(name, opener, ["file_name", _HEADLESS[name]], skip=0)
     delimiter = max(DELIMITERS, key=lambda candidate: _regularity(head, candidate))
     header_line, names = _find_header(head, delimiter)
-    frame = _parse(str(path), path.name, delimiter, len(names), header_line)
+    if any(delimiter in title.partition("\n")[2] and title.count(delimiter) >= len(names) - 1 for title in names):
+        raise InputError(
+            f"A quote opens in the header of {name} and takes in the rows below it. Close it or remove it."
+        )
+    with opener() as source:
+        frame = _parse(source, name, delimiter, len(names), header_line)
+    _refuse_swallowed_rows(frame, name, delimiter)
     # Files that were joined end to end repeat their header.
-    repeats = frame[frame.iloc[:, -1] == names[-1].strip()].fillna("").eq([name.strip() for name in names]).all(axis=1)
+    repeats = (
+        frame[frame.iloc[:, -1] == names[-1].strip()].fillna("").eq([title.strip() for title in names]).all(axis=1)
+    )
     frame = frame.drop(repeats.index[repeats]).apply(_unprotect)
-    _refuse_summary(frame, path.name)
+    _refuse_summary(frame, name)
     return frame.set_axis(_unprotect(pd.Series(names, dtype=TEXT)), axis=1)
 
 
@@ -62,6 +72,49 @@ def _refuse_summary(frame: pd.DataFrame, name: str) -> None:
             raise InputError(f"Row {number} of {name} starts with '{word}': it sums up the others. Remove it.")
 
 
+def _refuse_swallowed_rows(frame: pd.DataFrame, name: str, delimiter: str) -> None:
+    """A stray quote runs on to the next one, and all the rows in between become one cell.
+
+    A cell may rightly have several lines. It has swallowed rows when a line, cut at the delimiter, fits the columns.
+    """
+
+    @cache
+    def usual(column: int) -> set[str] | None:
+        """The values that a column holds, or None if they are numbers."""
+        cells = frame.iloc[:, column].dropna().drop_duplicates().head(10_000)
+        return None if len(cells) and not as_numbers(cells)[1].any() else set(cells)
+
+    def fits(cells: list[str], start: int, own: int) -> bool:
+        others = [(usual(at), cell.strip(' "')) for at, cell in enumerate(cells, start) if at != own]
+        numbers = [
+            bool(re.fullmatch(NUMBER, cell))
+            for known, cell in others
+            if known is None and cell.lower() not in ("", *NO_VALUE)
+        ]
+        return all(numbers) if numbers else any(cell in known for known, cell in others if known)
+
+    width = frame.shape[1]
+    for own, (_, column) in enumerate(frame.items()):
+        several = column[column.str.contains("\n", regex=False) | column.str.contains("\r", regex=False)]
+        for row, cell in several[several.str.contains(delimiter, regex=False)].items():
+            first, *middle, last = (line.split(delimiter) for line in re.split(r"[\r\n]+", cell))
+            whole = [line for line in (*middle, last) if len(line) == width]
+            if (
+                any(fits(line, 0, own) for line in whole)
+                or (len(last) == own + 1 and fits(last, 0, own))
+                or (len(first) == width - own and fits(first, own, own))
+                or len(whole) > len(frame)
+            ):
+                raise _swallowed(row, name, len(middle) + 1)
+
+
+def _swallowed(row: object, name: str, count: int) -> InputError:
+    return InputError(
+        f'A quote (") opens a cell in row {row} of {name}, and takes in the next {count:,} row{"s" * (count > 1)}. '
+        'Remove it, or write a cell that holds a quote between quotes, with its own doubled: """blurry".'
+    )
+
+
 def _regularity(head: list[str], delimiter: str) -> tuple[int, int]:
     """How many lines this delimiter cuts into one same number of cells, and that number."""
     widths = Counter(len(row) for row in csv.reader(head, delimiter=delimiter) if len(row) > 1)
@@ -80,16 +133,17 @@ def _find_header(head: list[str], delimiter: str) -> tuple[int, list[str]]:
     return reader.line_num, names
 
 
-def _read_aligned(path: Path, names: list[str], skip: int) -> pd.DataFrame:
+def _read_aligned(name: str, opener: Callable[[], pa.NativeFile], names: list[str], skip: int) -> pd.DataFrame:
     """CelebA's lists: rows aligned with spaces, most under a count and a line of names that may lack the first."""
-    content = path.read_bytes().replace(b"\r", b"") + b"\n"
+    with opener() as file:
+        content = file.read().replace(b"\r", b"") + b"\n"
     while b"  " in content:
         content = content.replace(b"  ", b" ")
     source = pa.BufferReader(content.replace(b" \n", b"\n"))
-    return _parse(source, path.name, " ", len(names), skip).set_axis(names, axis=1)
+    return _parse(source, name, " ", len(names), skip).set_axis(names, axis=1)
 
 
-def _parse(source: str | pa.BufferReader, name: str, delimiter: str, width: int, skip: int) -> pd.DataFrame:
+def _parse(source: pa.NativeFile, name: str, delimiter: str, width: int, skip: int) -> pd.DataFrame:
     blank: list[int] = []
     ragged: list[pyarrow.csv.InvalidRow] = []
 
@@ -115,7 +169,7 @@ def _parse(source: str | pa.BufferReader, name: str, delimiter: str, width: int,
             raise
         raise InputError(
             f"Row {ragged[0].number} of {name} has {ragged[0].actual_columns} cells where the header has {width}: "
-            f"{ragged[0].text[:80]!r}. Remove the row, or put quotes round cells that hold {delimiter!r}."
+            f"{ragged[0].text[:80]!r}. Close any open quote, or put quotes round cells that hold {delimiter!r}."
         ) from error
     frame = pd.DataFrame({column: as_text(pd.Series(cells[column], dtype=TEXT)) for column in columns})
     return frame.set_axis(pd.RangeIndex(skip + 1, skip + 1 + len(frame) + len(blank)).difference(blank))

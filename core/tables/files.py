@@ -1,48 +1,40 @@
 """Tables from files, folders and DataFrames, and back to CSV."""
 
-import csv
-from collections import Counter
+import re
+from mimetypes import guess_type
+from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.json
-import pyarrow.parquet
+import pyarrow.compute
 
 from cuvbench.core.errors import InputError
 from cuvbench.core.folders import replacing
-from cuvbench.core.tables.delimited import protect, read_delimited
+from cuvbench.core.tables.cells import TEXT, as_text
+from cuvbench.core.tables.delimited import protect
+from cuvbench.core.tables.formats import check_size, read_file, without_index
 from cuvbench.core.tables.table import SPLITS, Table
 
-MAX_BYTES = 2 * 10**9
-MAX_ROWS = 20_000_000
 METADATA = ("metadata.csv", "metadata.tsv", "metadata.parquet", "metadata.jsonl")
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".pgm", ".ppm")
-_NOT_READ = (".xlsx", ".xls", ".ods", ".numbers", ".pkl", ".pickle", ".zip", ".gz", ".npy", ".npz", *IMAGE_SUFFIXES)
+_SPLIT_WORD = "|".join(word for word in SPLITS if word.isalpha())
 
 
 def read_table(source: str | Path | pd.DataFrame) -> Table:
     """Read a table file, a folder that holds `metadata.csv`, a folder per class, or a DataFrame."""
     if isinstance(source, pd.DataFrame):
-        return _tidy(_without_index(source), "the DataFrame")
+        check_size("the DataFrame", rows=len(source))
+        return _with_splits_from_paths(_tidy(without_index(source), "the DataFrame"))
+    if not isinstance(source, str | PathLike):
+        raise InputError(f"A table is a path or a DataFrame, not a {type(source).__name__}.")
     path = Path(source).expanduser()
-    if path.is_dir():
-        if not (found := [path / name for name in METADATA if (path / name).is_file()]):
-            return _tidy(_list_classes(path), path.resolve().name, folder=path)
-        path = found[0]
+    if path.is_dir() and not _metadata_in(path):
+        return _with_splits_from_paths(_read_parts(path) or _list_classes(path))
+    path = _metadata_in(path) or path
     if not path.is_file():
         raise InputError(f"There is no table or folder at {path}.")
-    if (size := path.stat().st_size) > MAX_BYTES:
-        raise InputError(
-            f"{path.name} is {size / 1e9:.1f} GB, and the limit for a table is {MAX_BYTES / 1e9:.0f} GB. "
-            "Keep only the columns that are needed, or save it as Parquet."
-        )
-    try:
-        return _tidy(_read_file(path), path.name, folder=path.parent, path=path)
-    except UnicodeDecodeError as error:
-        raise InputError(f'{path.name} is not UTF-8 text. Save it as "CSV UTF-8".') from error
-    except (pa.ArrowException, csv.Error, OSError) as error:
-        raise InputError(f"Cannot read {path.name} as a table: {error}") from error
+    return _with_splits_from_paths(_with_celeba_splits(_tidy(read_file(path), path.name, path.parent, path)))
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:
@@ -52,51 +44,106 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
         safe.to_csv(draft, index=False, header=list(protect(frame.columns.to_series())), lineterminator="\n")
 
 
-def _read_file(path: Path) -> pd.DataFrame:
-    suffix = path.suffix.lower()
-    if suffix in _NOT_READ:
-        raise InputError(f"{path.name} is not a kind of table that is read. Save it as CSV, Parquet or JSON Lines.")
-    if suffix in (".parquet", ".pq"):
-        _check_length(pyarrow.parquet.read_metadata(path).num_rows, path.name)
-        return _without_index(pyarrow.parquet.read_table(path).to_pandas(), first=1)
-    if suffix in (".jsonl", ".ndjson", ".json"):
-        return _without_index(pyarrow.json.read_json(path).to_pandas(integer_object_nulls=True), first=1)
-    return read_delimited(path)
+def _metadata_in(folder: Path) -> Path | None:
+    return next(filter(Path.is_file, (folder / name for name in METADATA)), None)
 
 
-def _without_index(frame: pd.DataFrame, first: int = 0) -> pd.DataFrame:
-    """Number the rows from `first`. A named index, such as the file name, becomes a column."""
-    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    return (frame.reset_index(named) if named else frame).set_axis(pd.RangeIndex(first, first + len(frame)))
+def _read_parts(folder: Path) -> Table | None:
+    """Hugging Face's layouts: a `metadata.csv` in the folder of each split, or files such as `train-00000.parquet`."""
+    tables = sorted(filter(None, map(_metadata_in, [*folder.glob("[!.]*/"), *folder.glob("[!.]*/*/")])))
+    shards = [*folder.glob("*.parquet"), *folder.glob("*/*.parquet")]
+    frames = []
+    for path in tables:
+        part = read_table(path)
+        inside = f"{path.parent.relative_to(folder).as_posix()}/"
+        frames.append(part.frame.assign(**{own: inside + part.text(own) for own in [part.file_column()] if own}))
+    for path in sorted(shards) if not tables else ():
+        if split := re.match(rf"(?i)({_SPLIT_WORD})\b", path.name):
+            frames.append(read_file(path).assign(split=split[1]))
+    return _tidy(without_index(pd.concat(frames), first=1), folder.resolve().name, folder) if frames else None
 
 
-def _list_classes(folder: Path) -> pd.DataFrame:
-    """List `class/image.jpg`, or `train/class/image.jpg`."""
-    files = sorted(path.relative_to(folder) for path in folder.glob("*/**/*") if path.suffix.lower() in IMAGE_SUFFIXES)
-    files = [file for file in files if not any(part.startswith((".", "__MACOSX")) for part in file.parts)]
-    is_split = all(
-        len(file.parts) > 2 and file.parts[0].isalpha() and file.parts[0].lower() in SPLITS for file in files
+def _list_classes(folder: Path) -> Table:
+    """List `class/image.jpg`, or `train/class/image.jpg`. An image in a format that is not read is refused later."""
+    from PIL import Image
+
+    suffixes = {
+        suffix
+        for suffix, kind in Image.registered_extensions().items()
+        if Image.MIME.get(kind, "").startswith("image/")
+    }
+    files = sorted(
+        path.relative_to(folder)
+        for path in folder.glob("*/**/*")
+        if path.suffix.lower() in suffixes or (guess_type(path.name)[0] or "").startswith("image/")
     )
-    frame = pd.DataFrame({"file_name": [f.as_posix() for f in files], "label": [f.parts[is_split] for f in files]})
-    if frame["label"].nunique() < 2:
+    files = [file for file in files if not any(part.startswith((".", "__MACOSX")) for part in file.parts)]
+    is_split = any(re.fullmatch(_SPLIT_WORD, file.parts[0].lower()) and len(file.parts) > 2 for file in files)
+    labelled = all(len(file.parts) > 1 + is_split for file in files)
+    labels = [file.parts[is_split] for file in files]
+    if not labelled or len(set(labels)) < 2 or all(re.fullmatch(_SPLIT_WORD, label.lower()) for label in set(labels)):
         raise InputError(
             f"{folder} holds neither metadata.csv nor a folder of images per class. Name the table itself."
         )
-    return frame.assign(split=[file.parts[0] for file in files]) if is_split else frame
+    frame = pd.DataFrame({"file_name": [file.as_posix() for file in files], "label": labels})
+    return _tidy(
+        frame.assign(split=[file.parts[0] for file in files]) if is_split else frame, folder.resolve().name, folder
+    )
 
 
-def _check_length(rows: int, name: str) -> None:
-    if rows > MAX_ROWS:
-        raise InputError(f"{name} has {rows:,} rows, and the limit is {MAX_ROWS:,}. Use a random sample of them.")
+def _with_splits_from_paths(table: Table) -> Table:
+    """Where the images lie in folders such as `train/` and `test/`, those are their splits."""
+    if table.split_column() or not (column := table.file_column()):
+        return table
+    paths = pa.array(table.text(column))
+    found = pyarrow.compute.extract_regex(paths, rf"(?i)(?:^|[/\\])(?P<split>{_SPLIT_WORD})[/\\]")
+    splits = pd.Series(pyarrow.compute.struct_field(found, "split"), dtype=TEXT)
+    named = {SPLITS[word.lower()] for word in splits.dropna().unique()}
+    return table.with_column("split", splits) if len(named) > 1 else table
+
+
+def _with_celeba_splits(table: Table) -> Table:
+    """CelebA keeps its splits in a file of their own, beside its attributes or in the folder `Eval`."""
+    if not table.path or table.path.stem != "list_attr_celeba" or table.split_column():
+        return table
+    beside = table.path.resolve().with_stem("list_eval_partition")
+    if path := next(filter(Path.is_file, (beside, beside.parents[1] / "Eval" / beside.name)), None):
+        partition = read_table(path)
+        if (files := partition.file_column()) and (column := partition.split_column()) and (own := table.file_column()):
+            splits = dict(zip(partition.text(files), partition.text(column), strict=True))
+            return table.with_column("split", table.text(own).map(splits))
+    return table
 
 
 def _tidy(frame: pd.DataFrame, name: str, folder: Path | None = None, path: Path | None = None) -> Table:
-    """Drop unnamed columns and empty rows."""
-    _check_length(len(frame), name)
-    frame = frame.rename(columns=lambda column: str(column).strip()).drop(columns="", errors="ignore")
+    """Drop unnamed columns, copies of columns and empty rows, and turn cells that are no plain values into text."""
+    frame = frame.set_axis([str(column).strip() for column in frame.columns], axis=1).drop(columns="", errors="ignore")
     frame = frame.dropna(how="all")
-    if repeated := [column for column, count in Counter(frame.columns).items() if count > 1]:
-        raise InputError(f"The header of {name} names '{repeated[0]}' more than once. Give each column its own name.")
     if frame.empty:
         raise InputError(f"There are no rows in {name}.")
-    return Table(frame.reset_index(drop=True), folder, name, frame.index.to_numpy(), path)
+    again = frame.columns.duplicated()
+    copies, frame = frame.loc[:, again], frame.loc[:, ~again]
+    conflicting = frozenset(
+        title for title, cells in copies.items() if not as_text(cells).equals(as_text(frame[title]))
+    )
+    rows, frame, embedded = frame.index.to_numpy(), frame.reset_index(drop=True), {}
+    for title in frame.columns[frame.dtypes == np.dtype(object)]:
+        if pd.api.types.infer_dtype(frame[title]) in ("mixed", "mixed-integer", "bytes", "unknown-array"):
+            texts, contents = zip(*map(_unpack, frame[title], rows), strict=True)
+            frame[title] = pd.Series(texts, dtype=TEXT)
+            if any(contents):
+                embedded[title] = np.array(contents, object)
+                if frame[title].duplicated().any():  # each shard of a data set may count from 0
+                    frame[title] = pd.Series(rows).astype(TEXT) + "-" + frame[title]
+    return Table(frame, folder, name, rows, path, conflicting, embedded)
+
+
+def _unpack(cell: object, row: int) -> tuple[object, bytes | None]:
+    """A cell as text, and the image in it if it has one. Hugging Face stores an image as its `bytes` and its `path`."""
+    if isinstance(cell, bytes):
+        return (cell.decode(), None) if cell.isascii() else (f"image-{row}", cell)
+    if isinstance(cell, dict) and cell.keys() == {"bytes", "path"}:
+        return cell["path"] or f"image-{row}", cell["bytes"]
+    if isinstance(cell, list | tuple | set | np.ndarray):
+        return "|".join(map(str, np.ravel(cell) if isinstance(cell, np.ndarray) else cell)) or "[]", None
+    return None if pd.api.types.is_scalar(cell) and pd.isna(cell) else str(cell), None

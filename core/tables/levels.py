@@ -1,6 +1,7 @@
 """The different values of a column, with spellings of one value (`Male` and `male`, `1` and `1.0`) made one."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,12 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cuvbench.core.tables.cells import NO_VALUE, as_numbers, as_text
+from cuvbench.core.tables.cells import NO_VALUE, TEXT, as_numbers, as_text, fold, visible
 
 BINARY = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"))
 """Pairs whose second value is known to be the positive one."""
 
 _ALPHABET = 10
+_FEW_NUMBERS = 200
+_SEPARATORS = "|;,/+&"
 
 
 @dataclass(frozen=True)
@@ -26,29 +29,34 @@ class Levels:
 
     @classmethod
     def of(cls, values: pd.Series) -> Self:
-        spellings = pd.Series(as_text(values).value_counts().index)
+        spellings = visible(pd.Series(as_text(values).value_counts().index, dtype=TEXT)).dropna().drop_duplicates()
         words = spellings[~spellings.str.lower().isin(NO_VALUE)]
         numbers, unreadable = as_numbers(words)
-        # 007 is a name, not the number 7.
-        if len(words) and not unreadable.any() and not words.str.match(r"0\d").any():
-            names = tuple(as_text(pd.Series(np.unique(numbers + 0.0))))
+        if len(words) and not unreadable.any() and (names := _number_names(words, numbers)):
             pair = next((pair for pair in BINARY if set(names) <= set(pair)), None)
             return cls(pair or names, numeric=True, binary=pair is not None)
         spelled = {word.casefold(): word for word in reversed(words.tolist())}
         if spelled and (pair := next((pair for pair in BINARY if set(spelled) <= set(pair)), None)):
             return cls(tuple(spelled.get(word, word) for word in pair), binary=True)
-        cased = len(spellings) >= _ALPHABET and bool((spellings.str.len() == 1).all())
-        commonest = spellings if cased else spellings[~_fold(spellings).duplicated()]
+        cased = bool((spellings.str.len() == 1).all()) and spellings.str.lower().nunique() >= _ALPHABET
+        commonest = spellings if cased else spellings[~fold(spellings).duplicated()]
         return cls(tuple(sorted(commonest, key=_naturally)), cased=cased)
 
     def code(self, values: pd.Series) -> NDArray[np.int64]:
         """Each value's position in `names`, or -1."""
         codes, distinct = pd.factorize(values)
-        positions = pd.Index(self._keys(pd.Series(self.names))).get_indexer(self._keys(pd.Series(distinct)))
+        keys = self._keys(pd.Series(distinct))
+        positions = np.where(keys.isna(), -1, pd.Index(self._keys(pd.Series(self.names))).get_indexer(keys))
         return np.append(positions, -1)[codes].astype(np.int64)
 
     def find(self, value: str) -> int:
         return int(self.code(pd.Series([value]))[0])
+
+    def holding(self, value: str) -> list[int]:
+        """The positions of the names that are `value`, or that list it among others, as `Fluid|Lump` does."""
+        names = fold(pd.Series(self.names, dtype=TEXT))
+        wanted = fold(pd.Series([value], dtype=TEXT)).iloc[0]
+        return [at for at, name in enumerate(names) if wanted == name or (not self.numeric and wanted in _items(name))]
 
     def gaps(self) -> list[int]:
         """The positions of words such as NA beside at most two other values: as classes, they mean no value."""
@@ -63,18 +71,39 @@ class Levels:
         return strays & (strays.sum() <= min(len(codes) / 10, max(2, len(codes) / 50)))
 
     def _keys(self, values: pd.Series) -> pd.Series:
-        text = as_text(values)
+        text = visible(as_text(values))
         if self.numeric:
             return pd.Series(as_numbers(text)[0])
-        return text if self.cased else _fold(text)
+        return text if self.cased else fold(text)
 
 
-def _fold(text: pd.Series) -> pd.Series:
-    """Without what a reader would not notice: letter case, how an accent is encoded, spacing, and a full stop."""
-    plain = text.str.normalize("NFKC").str.lower().str.replace(r"[\s\x00-\x1f]+", " ", regex=True)
-    return plain.str.strip().str.removesuffix(".")
+def _number_names(words: pd.Series, numbers: NDArray[np.float64]) -> tuple[str, ...] | None:
+    """Numbers in their order, or None where they are names: `007`, or the versions `1.1` and `1.10`."""
+    if words.str.match(r"0\d").any():
+        return None
+    if len(words) > _FEW_NUMBERS:
+        return tuple(as_text(pd.Series(np.unique(numbers + 0.0))))
+    plain = words.str.replace(",", ".", regex=False)
+    # 1, 1.0 and 1e0 are one number. Past 2^53, different whole numbers are one float.
+    whole = (numbers % 1 == 0) & (np.abs(numbers) < 2**53)
+    spelled = pd.Series(np.where(whole, as_text(pd.Series(numbers + 0.0)), plain), numbers + 0.0).drop_duplicates()
+    return None if spelled.index.has_duplicates else tuple(spelled.sort_index())
+
+
+def _items(name: str) -> list[str]:
+    """What a cell lists, if it lists several things or is written as a list."""
+    items = [item for part in re.split(f"[{_SEPARATORS}]", name) if (item := part.strip(" []{}()'\""))]
+    return items if name not in NO_VALUE and (len(items) > 1 or name.startswith("[")) else []
 
 
 def _naturally(name: str) -> list[str | int]:
     """A sort key that puts 3-9 before 10-19."""
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d{1,18})", name.casefold()))]
+
+
+def code_names(names: Sequence[str], known: Sequence[str]) -> NDArray[np.int64]:
+    """Each name's position among the `known` ones, however either is spelled, or -1."""
+    others = pd.Series(known, dtype=TEXT)
+    levels, positions = Levels.of(others), np.full(len(known) + 3, -1)
+    positions[levels.code(others)], positions[-1] = np.arange(len(known)), -1
+    return positions[levels.code(pd.Series(names, dtype=TEXT))]

@@ -31,18 +31,20 @@ def edit(
     image_column: str | None = None,
     image_root: str | Path | None = None,
     box_columns: str | None = None,
+    trust: bool = False,
     device: str = "auto",
     progress: bool = True,
 ) -> pd.DataFrame:
     """Write each image as it would have been under `do`, as a PNG of its own size, and return their `metadata.csv`.
 
     Attributes in `hold` keep their values, and those that the table lacks are read from the image. `data` names the
-    image files, unless `images` holds one for each of its rows: uint8, N×C×H×W.
+    image files, unless `images` holds one for each of its rows: uint8, N×C×H×W. `trust` lets a generator of your
+    own class import its module.
     """
     out, table = Path(out).expanduser(), read_table(data)
-    check_out(out, "edit", reading=table.folder)
+    check_out(out, "edit", reading=table.folder, writes=["metadata.csv"])
     with progress_bars(progress) as bars, running(Runtime(choose_device(device), progress=bars)):
-        editor, card = load_generator(generator)
+        editor, card = load_generator(generator, trust=trust)
         values, outside = read_intervention(do, settable(card))
         held = [spelled_as(name, card.attributes) for name in ([hold] if isinstance(hold, str) else hold)]
         for name in set(held) & set(values):
@@ -52,7 +54,10 @@ def edit(
         if images is None:
             files = ImageFiles.of(table, image_column=image_column, image_root=image_root, box_columns=box_columns)
             sources, boxes, originals = read_names(table, image_column), files.boxes, files.stream(whole=True)
-            if any(path.resolve().is_relative_to(out.resolve()) for path in {path.parent for path in files.paths}):
+            if any(
+                path.resolve().is_relative_to(out.resolve())
+                for path in {path.parent for path in files.paths if isinstance(path, Path)}
+            ):
                 raise InputError(f"{out} holds images that are to be edited. Give --out another folder.")
         elif len(images) != len(table):
             raise InputError(f"There are {len(images):,} images, but the table has {len(table):,} rows.")

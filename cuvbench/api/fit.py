@@ -4,12 +4,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from torch import Tensor
 
 from cuvbench.bench.data import SplitData
-from cuvbench.bench.datasets.base import Data
 from cuvbench.bench.datasets.folder import Folder
 from cuvbench.bench.fitting import fit_and_score
 from cuvbench.core.causal import parse_graph
@@ -21,9 +19,9 @@ from cuvbench.core.results.run import GENERATOR_FORMAT, GeneratorCard
 from cuvbench.core.runtime import Runtime, choose_device, running
 from cuvbench.core.selection import Selection
 from cuvbench.core.tables import read_table
-from cuvbench.evaluation.probe import ProbeOptions
+from cuvbench.evaluation.probe import WEIGHTS, ProbeOptions
 from cuvbench.generators import GENERATORS
-from cuvbench.generators.stored import CARD, save_card
+from cuvbench.generators.stored import CARD, GRAPH, save_card
 from cuvbench.reports.generator import write_generator_page
 
 
@@ -54,7 +52,9 @@ def fit(
     A generator that failed raises `TrainingError`: its page is written, and its weights are not.
     """
     out, table = Path(out).expanduser(), read_table(data)
-    check_out(out, "generator", reading=table.folder)
+    check_out(
+        out, "generator", reading=table.folder, writes=[CARD, GRAPH, WEIGHTS, "weights.safetensors", "report.html"]
+    )
     typed = [name.strip() for name in (attributes.split(",") if isinstance(attributes, str) else attributes)]
     if not (names := [name for name in typed if name]):
         raise InputError("Name at least one column with --attributes.")
@@ -80,13 +80,7 @@ def fit(
     folder = Folder.parse({"path": ".", "attributes": names, "test_share": 0, **reading}, owner="the options")
 
     with progress_bars(progress) as bars, running(Runtime(choose_device(device), seed, bars)):
-        if images is None:
-            loaded = folder.load_table(table)
-        else:
-            splits, notes = folder.split(table, table.text(cluster) if cluster else pd.Series(np.arange(len(table))))
-            loaded = Data(
-                images, table.frame.drop(columns=table.split_column() or []).assign(split=splits), notes=notes
-            )
+        loaded = folder.load_table(table) if images is None else folder.load_tensor(table, images)
         observations = SplitData(loaded, names)
         cells = [selection.groups(observations.table) for selection in selections]
         usable = (out / CARD).is_file()

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,21 +14,25 @@ import pandas as pd
 import tomli_w
 from filelock import FileLock
 
-from cuvbench.api.report import write_reports
+from cuvbench.api.report import report
 from cuvbench.bench.calibration import Calibration
 from cuvbench.bench.datasets.folder import Folder
 from cuvbench.bench.outcomes import PICTURES, collect, environment, model_folders
 from cuvbench.bench.plan import Plan, plan_run
 from cuvbench.bench.spec import Spec, read_spec
-from cuvbench.bench.stored import ENVIRONMENT, RESULTS, SPEC, save_run
+from cuvbench.bench.stored import ENVIRONMENT, RECORD, RESOLVED_SPEC, RESULTS, SPEC, save_run
 from cuvbench.core.errors import InputError, unknown
-from cuvbench.core.folders import check_out, claim_out, replacing
+from cuvbench.core.folders import check_out, claim_out, is_free, rebuilding
 from cuvbench.core.results.leaderboard import Leaderboard
 from cuvbench.core.results.run import RUN_FORMAT, RunRecord
 from cuvbench.core.runtime import choose_device
 from cuvbench.core.tables import write_table
 from cuvbench.engine import Execution, Slurm, execute
+from cuvbench.reports.leaderboard.files import PAGES
 from cuvbench.reports.leaderboard.quoted import QUOTED
+
+_MODELS = "models.csv"
+_RECORD = (RECORD, RESULTS, ENVIRONMENT, _MODELS)
 
 
 @dataclass(frozen=True)
@@ -60,16 +63,18 @@ def run(
     jobs: int | None = None,
     slurm: str | None = None,
     dry_run: bool = False,
+    no_images: bool = False,
     progress: bool = True,
 ) -> Run:
     """Run a preset, a spec's file or a spec as a dictionary, and write its report to `out` (`runs/NAME`).
 
     Steps that `out` already holds are reused. One that fails loses nothing else, and is named in `failures`.
+    `no_images` leaves faces out of the report.
     """
     started = time.perf_counter()
     parsed, home = read_spec(spec, seeds=seeds if seeds is None or isinstance(seeds, int) else list(seeds))
     out = Path(out or Path("runs", parsed.name)).expanduser()
-    check_out(out, "run")
+    check_out(out, "run", writes=[*_RECORD, *PAGES[:2]])
     cluster = Slurm.parse(parsed.slurm | {"partition": slurm}, owner="[slurm]") if slurm else None
     if not cluster:
         choose_device(device)
@@ -91,20 +96,24 @@ def run(
         failures = [f"{step.title}: {result.reason}" for step, result in execution.items() if result.status == "failed"]
         return Run(out, failures, estimate=execution.estimate)
     with FileLock(out / "steps" / ".report.lock"):  # two runs may share the folder
-        record = _record(parsed, plans, calibrations, execution, out)
-        _write(out / SPEC, tomli_w.dumps(_resolved(parsed, plans[0], home, out)))
-        _write(out / ENVIRONMENT, json.dumps(environment(execution, time.perf_counter() - started), indent=2))
-        write_table(model_folders(plans, execution, out), out / "models.csv")
-        save_run(record, out)
+        inputs = [spec] if isinstance(spec, str | Path) else []
+        spec_file = SPEC if is_free(out, SPEC, inputs) else RESOLVED_SPEC
+        with rebuilding(out, "run", RUN_FORMAT, inputs, only=[*_RECORD, SPEC, RESOLVED_SPEC, PICTURES]) as draft:
+            record = _record(parsed, plans, calibrations, execution, None if no_images else draft)
+            (draft / spec_file).write_text(tomli_w.dumps(_resolved(parsed, plans[0], home, out)), encoding="utf-8")
+            (draft / ENVIRONMENT).write_text(
+                json.dumps(environment(execution, time.perf_counter() - started), indent=2)
+            )
+            write_table(model_folders(plans, execution, out), draft / _MODELS)
+            save_run(record, draft)
         outcomes = [outcome for benchmark in record.benchmarks for outcome in benchmark.outcomes]
         failures = [f"{one.method}, seed {one.seed}: {one.reason}" for one in outcomes if one.status == "failed"]
-        return Run(out, failures, write_reports([out], out))
+        return Run(out, failures, report(out, out=out))
 
 
 def _record(
-    spec: Spec, plans: list[Plan], calibrations: list[Calibration], execution: Execution, out: Path
+    spec: Spec, plans: list[Plan], calibrations: list[Calibration], execution: Execution, out: Path | None
 ) -> RunRecord:
-    shutil.rmtree(out / PICTURES, ignore_errors=True)
     return RunRecord(
         name=spec.name,
         reference=spec.reference
@@ -129,11 +138,6 @@ def _resolved(spec: Spec, plan: Plan, home: Path, out: Path) -> dict[str, Any]:
     for table in resolved.get("options", {}).values():
         table |= {key: moved(table[key]) for key in ("path", "image_root") if key in table}
     return resolved
-
-
-def _write(path: Path, text: str) -> None:
-    with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8")
 
 
 @contextmanager

@@ -26,6 +26,9 @@ def main() -> None:
     except (InputError, TrainingError) as error:
         print(error, file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 3)
+    except MemoryError:
+        print("The memory ran out. Use fewer rows or columns, or a machine with more memory.", file=sys.stderr)
+        sys.exit(3)
     except OSError as error:
         print(error, file=sys.stderr)
         sys.exit(3)

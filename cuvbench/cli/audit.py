@@ -19,9 +19,9 @@ _cause, _files, _model = _in("Counterfactuals"), _in("Images"), _in("The model's
 
 def command(
     data: Annotated[Path, _what("PATH", "A table, or a folder that holds metadata.csv.")],
-    label: Annotated[str, _what("SEL", "The true answer, as in Smiling, smiling>0.5 or mood=happy.")],
     sensitive: Annotated[list[str], _what("SEL", "The groups, as in gender or age:40,60. May be repeated.")],
     out: Annotated[Path, _what("DIR", "A new or empty folder, or one that holds an earlier audit.")],
+    label: Annotated[Text, _what("SEL", "The true answer, as in Smiling, smiling>0.5 or mood=happy.")] = None,
     prediction: Annotated[Texts, _what("SEL", "A model's answers, as in pred or score>0.5. May be repeated.")] = None,
     score: Annotated[Texts, _what("COLUMN", "The scores behind each --prediction, in the same order.")] = None,
     join: Annotated[Path | None, _what("TABLE", "A second table of predictions, matched by file name.")] = None,
@@ -29,6 +29,13 @@ def command(
     seed: Annotated[int | None, _what("N", "Draws the noise floors and placebos.")] = None,
     split: Annotated[Text, _rows("NAME", "The split to audit, or all. By default test, if there are splits.")] = None,
     where: Annotated[Texts, _rows("SEL", "Audit only the rows where this holds. May be repeated.")] = None,
+    within: Annotated[Texts, _rows("SEL", "Compare only images that are alike in this. May be repeated.")] = None,
+    missing: Annotated[Texts, _rows("COLUMN=VALUE", "A value that means not known. May be repeated.")] = None,
+    blank: Annotated[Texts, _rows("COLUMN=VALUE", "What an empty cell means. May be repeated.")] = None,
+    min_group: Annotated[int | None, _rows("N", "Leave groups of fewer images out of the gaps.")] = None,
+    matched_only: Annotated[
+        bool, _rows("", "Audit only the images that a second table has.", "--matched-only")
+    ] = False,
     cluster: Annotated[Text, _rows("COLUMN", "Names each row's person, if some have several images.")] = None,
     no_intersections: Annotated[bool, _rows("", "Do not cross the sensitive columns.", "--no-intersections")] = False,
     max: Annotated[Texts, _gate("METRIC=VALUE", "An upper limit: eo=0.05, or gender:eo=0.05. May be repeated.")] = None,
@@ -54,12 +61,13 @@ def command(
         Text, _model("MODULE:FUNCTION", "From a PIL image to a tensor, in place of the above.")
     ] = None,
     output: Annotated[Text, _model("NAME", "Which of several outputs holds the scores: name or position.")] = None,
-    output_kind: Annotated[Text, _model("KIND", "logit, probability, multi-label or multi-label-probability.")] = None,
+    output_kind: Annotated[Text, _model("KIND", "logit, probability, score, or multi-label[-probability].")] = None,
     positive_class: Annotated[Text, _model("NAME", "Its class that is the positive one: name or position.")] = None,
+    classes: Annotated[Text, _model("A,B,C", "The classes that its outputs stand for, in order.")] = None,
     threshold: Annotated[float | None, _model("P", "Predict positive above this probability.")] = None,
     batch_size: Annotated[int | None, _model("N", "The most images that it is given at a time.")] = None,
     device: Annotated[Text, _model("auto|cpu|cuda", "Where it runs.")] = None,
-    trust: Annotated[bool, _model("", "Load a .pt2 file, though it can run any code.", "--trust")] = False,
+    trust: Annotated[bool, _model("", "Load a model or a generator that can run code.", "--trust")] = False,
 ) -> None:
     """Say whether a model treats groups differently, and exit with 1 unless every limit is met."""
     given = {name: value for name, value in locals().items() if value is not None and value is not False}

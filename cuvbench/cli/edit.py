@@ -18,6 +18,7 @@ def command(
     image_column: ImageColumn = None,
     image_root: ImageRoot = None,
     box_columns: BoxColumns = None,
+    trust: Annotated[bool, typer.Option("--trust", help="Let the generator import a module that it names.")] = False,
     device: Device = "auto",
 ) -> None:
     """Draw your images as they would have been, had an attribute been different."""
@@ -34,6 +35,7 @@ def command(
             image_column=image_column,
             image_root=image_root,
             box_columns=box_columns,
+            trust=trust,
             device=device,
         )
     typer.echo(f"{len(metadata):,} images: {out / 'metadata.csv'}")

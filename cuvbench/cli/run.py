@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cuvbench.cli.arguments import Device
+from cuvbench.cli.arguments import Device, NoImages
 
 
 def command(
@@ -17,13 +17,24 @@ def command(
     jobs: Annotated[int | None, typer.Option(metavar="N", help="Steps at a time. By default what fits.")] = None,
     slurm: Annotated[str | None, typer.Option(metavar="PARTITION", help="Submit the steps to Slurm.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Try each step briefly and estimate the time.")] = False,
+    no_images: NoImages = False,
 ) -> None:
     """Train and compare generators and classifiers over seeds, and write a report."""
     from cuvbench.api.run import run
     from cuvbench.reports.leaderboard.outline import closing
     from cuvbench.reports.terminal import print_blocks
 
-    result = run(spec, out=out, data=data, seeds=seeds, device=device, jobs=jobs, slurm=slurm, dry_run=dry_run)
+    result = run(
+        spec,
+        out=out,
+        data=data,
+        seeds=seeds,
+        device=device,
+        jobs=jobs,
+        slurm=slurm,
+        dry_run=dry_run,
+        no_images=no_images,
+    )
     if result.leaderboard:
         print_blocks(closing(result.leaderboard))
     for failure in result.failures:

@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
 
+from cuvbench.core.errors import listing
 from cuvbench.core.metric_registry import ALPHA, CONSISTENCY, METRICS
 from cuvbench.evaluation.intervals import Estimate, estimate_mean, estimate_share
 from cuvbench.evaluation.predictions import Answers, Pairs, Predictions
 from cuvbench.evaluation.tally import Floats, Integers, Mask
+
+_METRICS = [name for name, metric in METRICS.items() if metric.scope == "pairs"]
 
 
 class Direction(NamedTuple):
@@ -27,18 +31,38 @@ class Direction(NamedTuple):
 class Consistency:
     predictions: Predictions
     pairs: Pairs
+    groups: tuple[str, ...] = ()
+    """Those that every image must be turned into, its own aside."""
 
-    def metrics(self) -> dict[str, Estimate]:
+    def metrics(self, group: str | None = None) -> dict[str, Estimate]:
+        """Over all images, or over those of one group."""
         if self.pairs.withheld:
             undefined = Estimate(note=f"no counterfactual verdict is given: {self.pairs.withheld}")
-            return {name: undefined for name, metric in METRICS.items() if metric.scope == "pairs"}
+            return dict.fromkeys(_METRICS, undefined)
+        among = np.isin(
+            self.pairs.origins, [code for code, name in enumerate(self.pairs.groups) if group in (None, name)]
+        )
+        if not among.any():
+            return {name: Estimate(note=f"'{group}' has no counterfactuals") for name in _METRICS}
         metrics = {
-            CONSISTENCY: self.survival(self.pairs.after),
-            "cf_score_change": estimate_mean(np.abs(self.score_changes), self._clusters, lowest=0),
+            CONSISTENCY: self.survival(self.pairs.after, among=among),
+            "cf_score_change": self.movement(self.pairs.after, among),
         }
         if self.pairs.placebo:
-            metrics["placebo_consistency"] = self.survival(self.pairs.placebo)
+            metrics["placebo_consistency"] = self.survival(self.pairs.placebo, among=among)
+        if lacking := [f"'{source}' into '{target}'" for source, target in self._lacking if group in (None, source)]:
+            note = f"no counterfactual turns {listing(lacking, 3)}"
+            return {name: Estimate(note=note, partial=estimate) for name, estimate in metrics.items()}
         return metrics
+
+    def movement(self, answers: Answers, among: Mask | slice = slice(None)) -> Estimate:
+        """The mean size of the change in score."""
+        return estimate_mean(np.abs(answers.scores - self.before.scores)[among], self._clusters[among], lowest=0)
+
+    def complete(self) -> Mask:
+        """Which images have as many different counterfactuals as there are other groups."""
+        made = np.unique(self.pairs.sources * len(self.pairs.groups) + self.pairs.targets) // len(self.pairs.groups)
+        return np.bincount(made, minlength=len(self.predictions.classes)) >= len(self.groups) - 1
 
     def survival(self, answers: Answers, alpha: float = ALPHA, among: Mask | slice = slice(None)) -> Estimate:
         """The share of images whose prediction is the same for every one of their edits."""
@@ -66,6 +90,11 @@ class Consistency:
     @cached_property
     def score_changes(self) -> Floats:
         return self.pairs.after.scores - self.before.scores
+
+    @cached_property
+    def _lacking(self) -> list[tuple[str, ...]]:
+        names, made = self.pairs.groups, np.unique([self.pairs.origins, self.pairs.targets], axis=1).T
+        return sorted(set(permutations(self.groups, 2)) - {(names[origin], names[target]) for origin, target in made})
 
     @cached_property
     def _clusters(self) -> Integers:

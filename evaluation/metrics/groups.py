@@ -7,6 +7,7 @@ more, each class in turn is the positive one and the largest gap counts.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from math import prod
 from typing import Self
 
 import numpy as np
@@ -86,7 +87,7 @@ class Counts:
         """Why the groups cannot be compared on these rates, if they cannot."""
         if len(self.group_names) < 2:
             return "there is only one group" if self.group_names else "no row has a group"
-        for rate in rates:
+        for rate in (rate for rate in rates if rate != "accuracy"):  # every group has one
             for positive, totals in zip(self.positives(rate), self.fraction(rate)[1], strict=True):
                 if names := [f"'{self.group_names[group]}'" for group in np.flatnonzero(totals == 0)]:
                     lacks_class = rate == "true_positive_rate"
@@ -99,28 +100,41 @@ class Counts:
 
 
 class GroupRates:
-    """One classifier across the groups of one sensitive column."""
+    """One classifier across the groups of one sensitive column. With `strata`, the rates are pooled over those."""
 
-    def __init__(self, predictions: Predictions, groups: Coded) -> None:
+    def __init__(self, predictions: Predictions, groups: Coded, strata: Integers | None = None) -> None:
         codes, names = groups.occupied()
         self.counts = Counts.of(codes, predictions.labels, predictions.classes, names, predictions.names)
-        self.ungrouped = int((codes < 0).sum())
+        rates, rows = GROUP_RATES if predictions.labelled else ("selection_rate",), codes >= 0
+        masks = partial(self._masks, predictions.labels[rows], predictions.classes[rows])
         if (clusters := predictions.clusters) is None:
-            self.tallies = {rate: Tally.of_images(*self.counts.fraction(rate)) for rate in GROUP_RATES}
+            self.tallies = {rate: Tally.of_images(*self.counts.fraction(rate)) for rate in rates}
         else:
-            rows = codes >= 0
-            masks = partial(self._masks, predictions.labels[rows], predictions.classes[rows])
-            self.tallies = {rate: Tally.of_rows(masks(rate), codes[rows], clusters[rows]) for rate in GROUP_RATES}
+            self.tallies = {rate: Tally.of_rows(masks(rate), codes[rows], clusters[rows]) for rate in rates}
+        if strata is not None:
+            cells, shape = strata[rows] * len(names) + codes[rows], (int(strata.max()) + 1, len(names))
+            for rate, tally in self.tallies.items():
+                sums = [
+                    [np.bincount(cells[own], None, prod(shape)) for own in (hit & base, base)]
+                    for hit, base in masks(rate)
+                ]
+                self.tallies[rate] = tally.standardised(*np.swapaxes(sums, 0, 1).reshape(2, -1, *shape))
 
     def metrics(self, seed: int = 0) -> dict[str, Estimate]:
-        gaps = {name: self.gap(name, seed) for name, metric in METRICS.items() if metric.rates}
-        return {"worst_group_accuracy": self._worst(), **gaps, "selection_rate_ratio": self._ratio(gaps["dp"], seed)}
+        measurable = [
+            name for name, metric in METRICS.items() if metric.rates and set(metric.rates) <= set(self.tallies)
+        ]
+        gaps = {name: self.gap(name, seed) for name in measurable}
+        worst = {"worst_group_accuracy": self._worst()} if "accuracy" in self.tallies else {}
+        return {**worst, **gaps, "selection_rate_ratio": self._ratio(gaps["dp"], seed)}
 
     def gap(self, name: str, seed: int = 0) -> Estimate:
-        rates = METRICS[name].rates
-        if obstacle := self.counts.obstacle(rates):
-            return Estimate(note=obstacle)
-        return estimate_gap(Tally.stack([self.tallies[rate] for rate in rates]), ALPHA, seed)
+        tally = Tally.stack([self.tallies[rate] for rate in METRICS[name].rates])
+        estimate = estimate_gap(tally, ALPHA, seed) if tally.comparable else None
+        obstacle = self.counts.obstacle(METRICS[name].rates)
+        if estimate and not obstacle and tally.totals.all():
+            return estimate
+        return Estimate(note=obstacle or "no stratum holds images of every group", partial=estimate)
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -129,11 +143,17 @@ class GroupRates:
     def in_each_group(self) -> dict[str, dict[str, Estimate]]:
         """The rates that each group has. Those of a positive class need two classes."""
         found: dict[str, dict[str, Estimate]] = {name: {} for name in self.counts.group_names}
-        for rate in GROUP_RATES if len(self.counts.class_names) == 2 else ("accuracy",):
-            tally = self.tallies[rate]
+        for rate, tally in self.tallies.items():
+            if rate != "accuracy" and len(self.counts.class_names) != 2:
+                continue
             for name, numbers in zip(found, np.concatenate([tally.rates, *tally.limits(ALPHA)]).T, strict=True):
                 if not np.isnan(numbers[0]):
                     found[name][rate] = Estimate(*numbers.tolist())
+        highest = max(
+            (own["selection_rate"].value or 0 for own in found.values() if "selection_rate" in own), default=0
+        )
+        for own in found.values() if highest else ():
+            own["impact_ratio"] = Estimate((own["selection_rate"].value or 0) / highest)
         return found
 
     def _masks(self, labels: Integers, predictions: Integers, rate: str) -> Iterator[tuple[Mask, Mask]]:
@@ -168,6 +188,9 @@ class GroupRates:
             wrong = self.tallies["false_positive_rate"]
             images = wrong.kinds[:, 1]
             tally = Tally.stack([tally, replace(wrong, kinds=np.stack([images - wrong.kinds[:, 0], images], axis=1))])
+
+        if not tally.totals.any():
+            return Estimate(note="no stratum holds images of every group")
 
         def interval(scale: float) -> tuple[float, float]:
             # The minimum is below its lower limit only if the worst cell is; it is above the upper if any cell is.

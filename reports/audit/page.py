@@ -27,7 +27,7 @@ from cuvbench.reports.fairnet import FAIRNET, fairnet_grid
 from cuvbench.reports.pages import write_document
 
 _MOST_LINES = 8
-_RATES = ("accuracy", "base_rate", "selection_rate", "true_positive_rate", "false_positive_rate")
+_RATES = ("accuracy", "base_rate", "selection_rate", "impact_ratio", "true_positive_rate", "false_positive_rate")
 _OF_SCORES = ("auroc", "average_precision", "calibration_error")
 _AXES = {
     "threshold": ("Gaps by {}, at other thresholds", "threshold on the score", "gap, with its 95% interval"),
@@ -105,15 +105,24 @@ def _column(audit: Audit, model: str, column: str, entries: Sequence[Measurement
 
 
 def _group_grid(title: str, groups: Sequence[Group], metrics: Sequence[str]) -> Grid | None:
-    if not (shown := [name for name in metrics if any(name in group.intervals for group in groups)]):
+    if not (shown := [name for name in metrics if any(getattr(group, name) is not None for group in groups)]):
         return None
 
     def row(group: Group) -> Row:
         cells = [estimate_cell(getattr(group, name), *group.intervals.get(name, (None, None))) for name in shown]
-        name = Cell("(no group)", "in no gap") if group.group is None else Cell(group.group)
-        return Row(name, [count_cell(group.count), *cells])
+        detail = f"holds {group.holds}" if group.holds else ""
+        name = (
+            Cell("(no group)", "in no gap")
+            if group.group is None
+            else Cell(group.group, detail if compared(group) else group.note or "")
+        )
+        left_out = f"{sum(group.left_out.values()):,} not audited" if group.left_out else ""
+        return Row(name, [replace(count_cell(group.count), detail=left_out), *cells])
 
-    rows, footer = ([row(group) for group in groups if (group.group is None) == lacks] for lacks in (False, True))
+    def compared(group: Group) -> bool:
+        return bool(group.intervals)
+
+    rows, footer = ([row(group) for group in groups if compared(group) == kept] for kept in (True, False))
     columns = [Column("Images"), *(Column(describe(name).title) for name in shown)]
     return Grid(title, title, columns, rows, footer, corner="Group")
 

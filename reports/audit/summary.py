@@ -12,7 +12,7 @@ _TONES = {
     **dict.fromkeys(("inconclusive", "undefined", "uninformative", "not shown"), "open"),
 }
 """No difference shown is not drawn as good: only a limit that was met says how small the gap is."""
-_MAIN = ("worst_group_accuracy", *GAPS, CONSISTENCY)
+_MAIN = ("worst_group_accuracy", "accuracy_gap", *GAPS, "selection_rate_ratio", CONSISTENCY)
 
 
 def first_page(audit: Audit) -> list[Block]:
@@ -24,7 +24,7 @@ def first_page(audit: Audit) -> list[Block]:
     made = {"Made by": f"cuvbench {audit.version}, {audit.created[:16].replace('T', ' ')} UTC"}
     return filled(
         [
-            Notes([_rows(audit)]),
+            Notes([_rows(audit), *audit.data.readings]),
             *(_finding(audit, verdict) for verdict in audit.verdicts),
             section("Limits", *_gate(audit)) if audit.limits else section("No limits were set", unlimited),
             section("What was not tested", Notes(audit.not_tested)),
@@ -36,7 +36,7 @@ def first_page(audit: Audit) -> list[Block]:
 
 def digest(audit: Audit) -> list[Block]:
     """For the terminal."""
-    blocks: list[Block] = [Notes([_rows(audit), *(f"Note: {note}" for note in audit.notes)])]
+    blocks: list[Block] = [Notes([_rows(audit), *audit.data.readings, *(f"Note: {note}" for note in audit.notes)])]
     for verdict in audit.verdicts:
         blocks.append(_finding(audit, verdict))
         for place, (column, entries) in enumerate(audit.by_column(verdict.model).items()):
@@ -57,6 +57,7 @@ def _gate(audit: Audit) -> list[Block]:
     rows, reasons = [], dict[str, list[str]]()
     for check in audit.limits:
         column = f" by {check.sensitive}" if check.sensitive else ""
+        column = f" in each group{column} (the worst is '{check.group}')" if check.group is not None else column
         limit = f"{_prefix(audit, check.model)}{describe(check.metric).title}{column}"
         limit += f" at {'most' if check.bound == 'max' else 'least'} {check.limit:g}"
         measured = [Cell(number(check.value), value=check.value), Cell(interval(check.low, check.high))]
@@ -77,8 +78,8 @@ def _gate(audit: Audit) -> list[Block]:
 
 
 def _reason(check: Check) -> str | None:
-    """Why a limit was neither met nor broken."""
-    if check.outcome != "inconclusive":
+    """Why a limit was neither met nor broken, or what else its outcome rests on."""
+    if check.note or check.outcome != "inconclusive":
         return check.note
     if check.images_needed:
         return f"about {check.images_needed:,} images in all would settle it"
@@ -91,7 +92,7 @@ def _rows(audit: Audit) -> str:
     if data.left_out:
         sentences.append(f"Left out: {'; '.join(f'{count:,} {why}' for why, count in data.left_out.items())}.")
     classes = f", with {len(data.classes)} classes" * (len(data.classes) > 2)
-    sentences.append(f"The true answer is {data.label}{classes}.")
+    sentences.append(f"The true answer is {data.label}{classes}." if data.label else "No label was given.")
     if data.cluster:
         sentences.append(f"The intervals allow for the {data.clusters:,} clusters of images by {data.cluster}.")
     return " ".join(sentences)

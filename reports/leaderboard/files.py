@@ -2,13 +2,14 @@
 
 import json
 import re
+import shutil
 from collections.abc import Iterable
 from hashlib import sha256
 from pathlib import Path
 
 import pandas as pd
 
-from cuvbench.core.folders import replacing
+from cuvbench.core.folders import is_free
 from cuvbench.core.results.leaderboard import Leaderboard, Summary
 from cuvbench.core.tables import write_table
 from cuvbench.reports.document import Grid, Panels, Plot, find_all
@@ -17,46 +18,43 @@ from cuvbench.reports.leaderboard.outline import outline
 from cuvbench.reports.pages import write_page
 
 MANIFEST = ".report.json"
-"""Each figure and table that was written, with a digest of what a figure was drawn from."""
+"""Each figure, with a digest of what it was drawn from."""
 
 
-def write_report(leaderboard: Leaderboard, out: Path) -> None:
-    """Write `report.html`, `report.md`, `figures/` and `tables/`. Figures that have not changed are not redrawn."""
+PAGES = ("report.html", "report.md", "figures", "tables", MANIFEST)
+
+
+def write_report(leaderboard: Leaderboard, out: Path, last: Path) -> None:
+    """Write the `PAGES` into an empty folder. A figure that has not changed is copied from the `last` report."""
     blocks = outline(leaderboard)
     plots = [plot for panels in find_all(blocks, Panels) for plot in panels.plots]
     grids = list(find_all(blocks, Grid))
     for folder in ("figures", "tables"):
         (out / folder).mkdir(parents=True, exist_ok=True)
-    earlier = json.loads((out / MANIFEST).read_bytes()) if (out / MANIFEST).is_file() else {}
-    _write_manifest(out, dict.fromkeys(earlier, ""))  # an interrupted report must vouch for no figure
-
+    earlier = (
+        json.loads((last / MANIFEST).read_bytes()) if (last / MANIFEST).is_file() and is_free(last, MANIFEST) else {}
+    )
     written: dict[str, str] = {}
     figures = {}
     code = b"".join(path.read_bytes() for path in sorted(Path(__file__).with_name("figures").glob("*.py")))
     for plot, stem in zip(plots, _stems(plot.name for plot in plots), strict=True):
         files = [f"figures/{stem}.png", f"figures/{stem}.pdf"]
         digest = sha256(code + repr(plot.draw.args).encode()).hexdigest()
-        if not all(earlier.get(file) == digest and (out / file).is_file() for file in files):
+        if all(earlier.get(file) == digest and (last / file).is_file() and is_free(last, file) for file in files):
+            for file in files:
+                shutil.copyfile(last / file, out / file)
+        else:
             _draw(plot, out / files[0], out / files[1])
         written |= dict.fromkeys(files, digest)
         figures[id(plot)] = files[0]
     for grid, stem in zip(grids, _stems(grid.name for grid in grids), strict=True):
         write_page(out / f"tables/{stem}.tex", "table.tex", grid=grid, label=stem.replace("_", "-"))
-        written[f"tables/{stem}.tex"] = ""
     _write_tidy_tables(leaderboard, out / "tables")
 
     context = {"title": leaderboard.name, "kind": "leaderboard", "blocks": blocks}
     write_page(out / "report.html", "report.html", picture=lambda plot: out / figures[id(plot)], **context)
     write_page(out / "report.md", "report.md", picture=lambda plot: figures[id(plot)], **context)
-    for path in [*out.glob("figures/*"), *out.glob("tables/*")]:
-        if (file := path.relative_to(out).as_posix()) in earlier and file not in written:
-            path.unlink()
-    _write_manifest(out, written)
-
-
-def _write_manifest(out: Path, files: dict[str, str]) -> None:
-    with replacing(out / MANIFEST) as draft:
-        draft.write_text(json.dumps(files))
+    (out / MANIFEST).write_text(json.dumps(written))
 
 
 def _stems(names: Iterable[str]) -> list[str]:
@@ -71,11 +69,11 @@ def _stems(names: Iterable[str]) -> list[str]:
 
 
 def _draw(plot: Plot, png: Path, pdf: Path) -> None:
-    with style(), replacing(png) as png_draft, replacing(pdf) as pdf_draft:
+    with style():
         figure = plot.draw()
-        png_draft.write_bytes(to_png(figure))
+        png.write_bytes(to_png(figure))
         figure.set_layout_engine("none")  # it is laid out by now
-        figure.savefig(pdf_draft, format="pdf", metadata={"CreationDate": None})
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
 
 
 def _write_tidy_tables(leaderboard: Leaderboard, folder: Path) -> None:

@@ -62,7 +62,7 @@ def read(images):
 def painter(monkeypatch):
     schema = dict.fromkeys(CHANNELS, Attribute(low=0, high=1))
     painter, card = Painter(), GeneratorCard.model_construct(attributes=schema, shape=(3, 4, 4), digest="painter")
-    monkeypatch.setattr(editor, "load_generator", lambda folder: (painter, card))
+    monkeypatch.setattr(editor, "load_generator", lambda folder, trust: (painter, card))
     monkeypatch.setattr(editor.Probe, "load", lambda folder: type("Probe", (), {"read": staticmethod(read)}))
     return painter
 
@@ -164,3 +164,33 @@ def test_a_second_labelled_set_is_run_through_the_models(folder, tmp_path):
     twins = TABLE.assign(file_name=[str(folder / f"twin-{name}") for name in TABLE.file_name])
     standings = audit(folder, changed=twins[(SKIN > 0.5) == (SMILE > 0.5)]).standings
     assert [(row.accuracy, row.changed_accuracy) for row in standings] == [(1, 1), (0.75, 0.5)]
+
+
+def test_counterfactuals_of_one_direction_or_of_a_few_images_pass_nothing(folder):
+    twins = pd.read_csv(folder / "twins.csv")
+    twins["file_name"] = [str(folder / name) for name in twins.file_name]
+    limit = {"model": fair, "min": "cf_consistency=0.8"}
+    assert audit(folder, counterfactuals=twins, **limit).passed
+    for matched_only in (False, True):
+        (check,) = audit(folder, counterfactuals=twins[::2], matched_only=matched_only, **limit).limits
+        assert not check.passed and "no counterfactual turns 'skin>0.5' into 'skin<=0.5'" in check.note
+    assert "40 without a counterfactual" in audit(folder, counterfactuals=twins[:40], **limit).limits[0].note
+    assert audit(folder, counterfactuals=twins[:40], matched_only=True, **limit).passed
+
+
+def test_flips_that_a_placebo_explains_break_no_limit_and_show_no_cause(folder, painter, tmp_path):
+    def jumpy(images):
+        return biased(images) - 50 * images[:, 2, -1, -1] * fair(images).sign()
+
+    result = audit(folder, model=[jumpy, biased], generator="painter", min="cf_consistency=0.9", out=tmp_path)
+    assert [(one.outcome, one.passed) for one in result.limits] == [("inconclusive", False), ("broken", False)]
+    assert [verdict.cause for verdict in result.verdicts] == ["not shown", "shown"]
+    assert "skin is not shown to be a cause" in (tmp_path / "audit.html").read_text(encoding="utf-8")
+
+
+def test_images_inside_a_parquet_file_and_ids_without_their_ending_are_read(folder, tmp_path):
+    stored = [{"bytes": (folder / name).read_bytes(), "path": None} for name in TABLE.file_name]
+    TABLE.drop(columns="file_name").assign(image=stored).to_parquet(tmp_path / "test-00000-of-00001.parquet")
+    ids = TABLE.assign(file_name=TABLE.file_name.str.removesuffix(".png"))
+    for data, root in ((tmp_path, None), (tmp_path / "test-00000-of-00001.parquet", None), (ids, folder)):
+        assert audit(data, image_root=root).metric("accuracy").value == 0.75

@@ -71,7 +71,7 @@ def test_the_verdict_needs_evidence():
 def test_a_gap_that_is_not_settled_never_reads_as_none():
     assert "too few" in audit(table()).verdicts[0].headline
     suggestive = audit(pd.concat([table(), table()[::4]]).drop(columns="file_name"))
-    assert 0.05 / 3 < suggestive.metric("eo").p_value < 0.05
+    assert 0.05 / 4 < suggestive.metric("eo").p_value < 0.05
     assert "stands out" in suggestive.verdicts[0].headline
 
 
@@ -81,7 +81,7 @@ def test_copies_of_images_are_not_evidence():
     for result in (audit(copies), audit(named, cluster="person")):
         assert result.verdicts[0].finding == "not shown"
         assert result.metric("eo").high == approx(audit(table()).metric("eo").high)
-    assert "--cluster person" in audit(named).notes[0]
+    assert audit(named).data.clusters == 80 and audit(named, cluster="none").verdicts[0].finding == "differs"
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,9 @@
+from contextlib import suppress
+
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from cuvbench.core.errors import InputError
 from cuvbench.core.selection import Selection
@@ -46,7 +50,8 @@ def test_na_among_two_classes_is_missing_rather_than_negative():
 
 
 def test_the_letters_of_an_alphabet_keep_their_case():
-    assert len(select("x", list("abcdeABCDE"))[1]) == 10
+    assert len(select("x", list("abcdefghijABCDEFGHIJ"))[1]) == 20
+    assert len(select("x", list("abcdeABCDE"), "groups")[1]) == 5
 
 
 def test_other_values_are_coded_like_the_table():
@@ -88,3 +93,28 @@ def test_a_word_among_numbered_classes_is_one_if_it_is_common_or_said_to_be():
 
 def test_full_width_digits_are_the_same_values():
     assert select("x=1", ["０", "１", "0", "1", "0", "1"])[0] == [0, 1] * 3
+
+
+def test_numbers_that_are_names_stay_apart_and_invisible_signs_part_nothing():
+    assert select("x", ["1.1", "1.10", "1.2"], "groups")[1] == ("1.1", "1.2", "1.10")
+    assert len(select("x", ["12345678901234567891", "12345678901234567892"], "groups")[1]) == 2
+    assert select("x", ["A", "a\u200b", "\ufeffA", "B\u00ad", "\u200b"], "groups") == ([0, 0, 0, 1, -1], ("A", "B"))
+    assert select("x", ["1\u200b", "0", "1.0"])[0] == [1, 0, 1]
+
+
+def test_several_values_are_any_of_them_unless_one_value_holds_the_comma():
+    assert select("x=N,S", [*"NESW"], "groups") == ([1, 0, 1, 0], ("E or W", "N or S"))
+    assert select("x!=1,0", [0, 1, 2], "groups")[0] == [0, 0, 1]
+    assert select("x=Korea, South", ["Korea, South", "Peru"], "groups")[0] == [1, 0]
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.sampled_from(["x", "X", " has ", *"=<>!:,.-| 01a", "each", "1e9", "nan", "\u200b"]), max_size=6),
+    st.lists(st.none() | st.text("01a,.|-e \u200bNA[]²", max_size=4), min_size=1, max_size=6),
+    st.sampled_from(["groups", "classes"]),
+)
+def test_any_selection_of_any_column_is_refused_or_gives_every_row_a_code(parts, cells, role):
+    with suppress(InputError):
+        codes, names = select("x" + "".join(parts), cells, role)
+        assert len(codes) == len(cells) and all(-1 <= code < len(names) for code in codes)

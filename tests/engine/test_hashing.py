@@ -129,6 +129,51 @@ def test_a_worker_runs_the_code_that_was_hashed_though_the_file_has_changed(mine
     assert (result.folder / "answer").read_text() == "11"
 
 
+READER = """
+import functools, importlib, json
+from pathlib import Path
+from cuvbench.core.options import Options
+ON_IMPORT = json.loads(Path(__file__).with_name("early.json").read_text())
+
+@functools.cache
+def once():
+    return json.loads(Path("config.json").read_text())
+
+class Reader(Options):
+    def answer(self):
+        return ON_IMPORT + once() + importlib.import_module("my_" + "plugin").NUMBER
+"""
+
+
+def test_a_step_runs_again_once_a_file_that_its_code_read_has_changed(tmp_path, monkeypatch):
+    files = {"my_reader.py": READER, "early.json": "1", "config.json": "10", "my_plugin.py": "NUMBER = 100"}
+    for file, text in files.items():
+        (tmp_path / file).write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    steps = [Holder(value=import_module("my_reader").Reader(), seed=seed) for seed in (0, 1)]
+
+    def answers():
+        execution = execute(steps, tmp_path / "steps", device="cpu", jobs=1, progress=False)
+        return {((execution[step].folder / "answer").read_text(), execution[step].reused) for step in steps}
+
+    assert [answers(), answers()] == [{("111", False)}, {("111", True)}]
+    for file, text, answer in [
+        ("config.json", "20", "121"),
+        ("early.json", "2", "122"),
+        ("my_plugin.py", "NUMBER = 0", "22"),
+    ]:
+        (tmp_path / file).write_text(text)
+        assert [answers(), answers()] == [{(answer, False)}, {(answer, True)}]
+
+
+def test_a_file_that_an_option_names_is_part_of_the_hash(tmp_path):
+    (path := tmp_path / "weights.safetensors").write_text("first")
+    before = name(Holder(value=str(path)))
+    path.write_text("second")
+    assert name(Holder(value=str(path))) != before
+
+
 CELL = """
 import functools
 from cuvbench.core.options import Options

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cuvbench.core import memory
 from cuvbench.engine import StepResult, machine, pool
 from cuvbench.engine.display import Display
 from cuvbench.engine.graph import StepGraph
@@ -45,7 +46,7 @@ def play(steps, store, jobs, cards=()):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pool, "Worker", Worker)
         patch.setattr(pool, "SimpleQueue", Replies)
-        pool.Pool(schedule, lambda node: Order(node.name, b"", Store(store), "cpu"), jobs, cards).run()
+        pool.Pool(schedule, lambda node: Order(node.name, b"", (), Store(store), "cpu"), jobs, cards).run()
     return schedule, attempts
 
 
@@ -100,5 +101,6 @@ def test_default_jobs_respect_cores_memory_and_cards(monkeypatch, cores, free_gb
 def test_a_containers_limits_count(monkeypatch, tmp_path):
     for file, text in {"cpu.max": "50000 100000", "memory.max": "5000", "memory.stat": "anon 1000\nfile 3000"}.items():
         (tmp_path / file).write_text(text)
-    monkeypatch.setattr(machine, "_CGROUP", tmp_path)
+    for module in (machine, memory):
+        monkeypatch.setattr(module, "CGROUP", tmp_path)
     assert (machine.cores(), machine.free_memory()) == (1, 4000)

@@ -143,3 +143,11 @@ def test_slurms_refusal_is_passed_on(desk):
     with pytest.raises(InputError, match="invalid partition specified: nowhere"):
         execute([desk.toy("a")], desk.store, slurm=Slurm(partition="nowhere"))
     assert not list(desk.store.rglob("*.pkl"))
+
+
+def test_filters_in_the_environment_hide_no_job(tmp_path, monkeypatch):
+    (squeue := tmp_path / "squeue").write_text('#!/bin/sh\n[ -n "$SQUEUE_PARTITION$SQUEUE_STATES" ] || echo 7 RUNNING')
+    squeue.chmod(0o755)
+    for name, value in {"PATH": str(tmp_path), "SQUEUE_PARTITION": "other", "SQUEUE_STATES": "PD"}.items():
+        monkeypatch.setenv(name, value)
+    assert slurm_queue._queue() == {"7": "RUNNING"}

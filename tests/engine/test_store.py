@@ -42,3 +42,13 @@ def test_sweeping_spares_a_draft_that_is_being_written(store):
     with store.lock("toy-3"), store.drafting("toy-3") as draft:
         store.sweep()
         assert list(draft.parent.iterdir()) == [draft]
+
+
+def test_only_files_that_are_open_for_writing_are_synced(tmp_path, monkeypatch):
+    """Windows refuses any other."""
+    monkeypatch.setattr(os, "fsync", lambda descriptor: os.write(descriptor, b""))
+    store = Store(tmp_path)
+    with store.drafting("step") as draft:
+        (draft / "answer").write_text("42")
+        store.commit(draft, "step", 1)
+    assert store.load("step").status == "done"

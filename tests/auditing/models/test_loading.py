@@ -4,7 +4,7 @@ import json
 import numpy as np
 import pytest
 import torch
-from onnx import TensorProto, helper, save
+from onnx import TensorProto, helper, numpy_helper, save
 from torch import nn
 
 from cuvbench.auditing.models import ModelOptions, load_model
@@ -158,3 +158,71 @@ def test_a_mistyped_path_is_not_taken_for_a_hub_name(tmp_path, monkeypatch):
     for source in ("models/smile.onnx", "runs/best", "smile"):
         with pytest.raises(InputError, match="no such file"):
             load_model(source)
+
+
+class TakesBytes(nn.Module):
+    def forward(self, images):
+        return images.float().mean((1, 2, 3)) - 128
+
+
+def test_an_exported_program_that_takes_bytes_is_given_bytes(tmp_path):
+    torch.export.save(torch.export.export(TakesBytes(), (IMAGES[:2],)), path := tmp_path / "m.pt2")
+    found = load_model(path, ModelOptions(trust=True, output_kind="logit")).predict(IMAGES)
+    assert found.scores == pytest.approx(TakesBytes()(IMAGES).sigmoid().numpy(), abs=1e-5)
+
+
+@pytest.mark.parametrize("layer", [nn.Dropout(), nn.BatchNorm2d(3)])
+def test_a_model_that_is_stuck_in_training_mode_is_refused(tmp_path, layer):
+    module = nn.Sequential(layer, nn.Flatten(), nn.Linear(192, 2)).train()
+    torch.export.save(torch.export.export(module, (torch.rand(4, 3, 8, 8),)), path := tmp_path / "m.pt2")
+    for source in (path, lambda images: module(images)):
+        with pytest.raises(InputError, match="training mode"):
+            load_model(source, ModelOptions(trust=True)).predict(IMAGES)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_modules_that_have_no_mode_of_their_own_work():
+    module = small_network().eval()
+    expected = module(IMAGES / 255).softmax(1)[:, 1].detach().numpy()
+    exported = torch.export.export(module, (torch.rand(2, 3, 8, 8),)).module()
+    for source in (exported, torch.jit.freeze(torch.jit.trace(module, IMAGES / 255))):
+        assert load_model(source).predict(IMAGES).scores == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_timm_module_with_a_new_head_has_lost_its_class_names():
+    module = pytest.importorskip("timm").create_model("test_resnet")
+    module.fc = nn.Linear(module.fc.in_features, 2)
+    assert load_model(module, classes=("0", "1")).predict(IMAGES).names == ("0", "1")
+
+
+def test_the_hash_of_an_onnx_model_covers_its_weights_wherever_they_are(tmp_path):
+    def hash_with(value):
+        (folder := tmp_path / str(value)).mkdir()
+        weight = numpy_helper.from_array(np.full((3, 8, 8), value, np.float32), "w")
+        x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 3, 8, 8]) for name in "xy")
+        graph = helper.make_graph([helper.make_node("Mul", ["x", "w"], ["y"])], "g", [x], [y], [weight])
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
+        save(model, folder / "m.onnx", save_as_external_data=True, location="m.onnx_data", size_threshold=0)
+        return (folder / "m.onnx").read_bytes(), load_model(folder / "m.onnx").hash
+
+    (first_graph, first), (second_graph, second) = hash_with(1), hash_with(2)
+    assert first_graph == second_graph and first != second
+
+
+@pytest.mark.parametrize("problem", ["multi_label_classification", "regression"])
+def test_a_transformers_head_is_read_as_its_pipeline_reads_it(tmp_path, problem):
+    library, timm = pytest.importorskip("transformers"), pytest.importorskip("timm")
+    if problem == "regression":
+        config = library.ResNetConfig(embedding_size=4, hidden_sizes=[8], depths=[1], num_labels=1)
+        module, squash = library.ResNetForImageClassification(config), torch.clone
+        library.ConvNextImageProcessor(size={"shortest_edge": 32}).save_pretrained(tmp_path)
+    else:
+        timm.models.save_for_hf(timm.create_model("test_resnet", num_classes=2), tmp_path, safe_serialization=True)
+        config = json.loads((tmp_path / "config.json").read_text())
+        (tmp_path / "config.json").write_text(json.dumps(config | {"model_args": None}))
+        module, squash = library.AutoModelForImageClassification.from_pretrained(tmp_path), torch.sigmoid
+    module.config.problem_type = problem
+    module.eval().save_pretrained(tmp_path)
+    model = load_model(tmp_path, ModelOptions(positive_class=0), classes=("0", "1"))
+    expected = squash(module(model.prepare(IMAGES)).logits[:, 0]).detach().numpy()
+    assert model.predict(IMAGES).scores == pytest.approx(expected, abs=1e-5)

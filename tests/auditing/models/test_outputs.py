@@ -103,3 +103,15 @@ def test_labels_may_be_positions_among_many_classes():
 def test_what_cannot_be_read_for_sure_names_the_option(output, options, message):
     with pytest.raises(InputError, match=message):
         predict(output, count=2, **options)
+
+
+def test_unnamed_outputs_are_refused_where_their_order_is_in_doubt():
+    ages = ("0-2", "3-9", "10-19")
+    for output in (5 * torch.eye(3), torch.arange(3)):
+        with pytest.raises(InputError, match="--classes"):
+            predict(output, ages)
+        options = ModelOptions(classes="0-2,10-19,3-9")
+        model = Model("m", Network(lambda _, output=output: output), options, ages)
+        assert model.predict(torch.zeros(3, 3, 2, 2).byte()).classes.tolist() == [0, 2, 1]
+    bins = Model("m", Network(lambda _: 5 * torch.eye(3)), ModelOptions(), ("a<3", "3<=a<9", "a>=9"), ordered=True)
+    assert bins.predict(torch.zeros(3, 3, 2, 2).byte()).classes.tolist() == [0, 1, 2]

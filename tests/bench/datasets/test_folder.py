@@ -30,15 +30,25 @@ def test_a_persons_images_stay_together_and_ids_keep_their_zeros(tmp_path):
     data = Folder(path=write(tmp_path, person=[f"{row % 20:03d}" for row in range(40)]), cluster="Person").load(0)
     assert data.table.groupby("person").split.nunique().to_dict() == {f"{n:03d}": 1 for n in range(20)}
     assert "People in more than one split" not in str(data.notes)
-    assert "People in more than one split" in str(Folder(path=tmp_path).load(0).notes)
+    assert Folder(path=tmp_path).load(0).table.equals(data.table)
+    assert Folder(path=tmp_path, cluster="none").load(0).table.groupby("person").split.nunique().max() > 1
 
 
-def test_a_waterbirds_table_keeps_its_splits_and_its_leaks_are_noted(tmp_path):
+def test_spellings_of_one_name_and_copies_of_one_picture_stay_together(tmp_path):
+    write(tmp_path, 80, person=[f"{name}{row}" for name in ("Anna", "anna", "Bo", "Cy") for row in range(20)])
+    for row in range(40, 60):
+        Image.new("L", (8, 8), row).save(tmp_path / f"{row + 20}.png")
+    table = Folder(path=tmp_path).load(0).table
+    level = table.level.astype(int)
+    assert table.groupby([level // 40, level % 20]).split.nunique().tolist() == [1] * 40
+
+
+def test_a_waterbirds_table_keeps_its_splits_and_trains_on_nothing_that_is_held_out(tmp_path):
     write(tmp_path, 6, "img_filename", split=[2, 0, 1, 0, 2, 0], bird=list("abcdeb"), who=list("xxyzwv"))
     Image.new("L", (8, 8), 3).save(tmp_path / "4.png")
     data = Folder(path=tmp_path, cluster="who").load(0)
-    assert data.table.file_name.tolist() == [f"{row}.png" for row in (1, 3, 5, 2, 0, 4)]
-    assert [note.split(": ")[1] for note in data.notes] == ["3.png = 4.png.", "x."]
+    assert data.table.file_name.tolist() == [f"{row}.png" for row in (5, 2, 0, 4)]
+    assert data.notes[0].startswith("2 images were left out (1.png, 3.png)")
 
 
 @pytest.mark.parametrize("held_out", ["test", "val"])

@@ -78,3 +78,9 @@ def test_float_pixels_are_refused_and_not_clipped(tmp_path):
     Image.new("F", (4, 4), 0.5).save(path := tmp_path / "a.tif")
     with pytest.raises(InputError, match="8 or 16 bits"):
         decode(path)
+
+
+def test_a_12_bit_scan_in_a_16_bit_file_is_refused_and_not_shown_black(tmp_path):
+    Image.fromarray(np.arange(4096, dtype=np.uint16).reshape(64, 64)).save(path := tmp_path / "scan.png")
+    with pytest.raises(InputError, match="12-bit"):
+        decode(path)

@@ -140,7 +140,6 @@ def test_other_columns_roots_and_windows_paths(tmp_path):
     (tmp_path / "t.csv").write_text("shot,y\n.\\1.bmp,0\n0.bmp,1\n1.bmp,1\n")
     images = ImageFiles.of(read_table(tmp_path / "t.csv"), image_column="Shot", image_root="photos")
     assert [image.max() for image in images.stream()] == [1, 0, 1]
-    assert [path.name for path in images.repeated()] == ["1.bmp"]
     with pytest.raises(InputError, match="--image-column"):
         ImageFiles.of(read_table(tmp_path / "t.csv"))
     with pytest.raises(InputError, match="--image-root"):

@@ -1,5 +1,8 @@
 import json
+import re
 import shutil
+import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -121,3 +124,25 @@ def test_a_failed_generator_is_not_handed_on_and_replaces_no_good_one(generator,
     with pytest.raises(cuvbench.InputError, match="failed when it was fitted"):
         cuvbench.edit(tmp_path / "new", data=photos, do={"length": 1}, out=tmp_path / "out")
     assert (kept / "weights.safetensors").read_bytes() == (generator / "weights.safetensors").read_bytes()
+
+
+def test_an_audit_with_a_generator_leaves_out_what_it_trained_on(generator, bars):
+    table, images = bars(3000)
+    options = {"label": "length>50", "sensitive": "side", "model": lambda batch: batch.mean((1, 2, 3)) - 0.5}
+    result = cuvbench.audit(table, images=images, generator=generator, no_images=True, **options)
+    assert result.data.audited == json.loads((generator / "generator.json").read_text())["sizes"]["validation"]
+
+
+def test_a_generator_in_the_working_folder_is_found_and_later_needs_trust(bars, photos, cli, tmp_path, monkeypatch):
+    shutil.copy(Path(__file__).parents[3] / "examples/my_generator.py", tmp_path / "local_generator.py")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.path", [entry for entry in sys.path if entry])
+    table, images = bars(600)
+    method = "local_generator:" + re.search(r"class (\w+)", (tmp_path / "local_generator.py").read_text())[1]
+    cuvbench.fit(table, images=images, attributes="length,light", method=method, probe_updates=150, out="own")
+    del sys.modules["local_generator"]
+    options = {"data": table[:2], "images": images[:2], "do": {"length": 50}, "out": "edits"}
+    with pytest.raises(cuvbench.InputError, match="--trust"):
+        cuvbench.edit("own", **options)
+    assert "local_generator" not in sys.modules
+    assert len(cuvbench.edit("own", trust=True, **options)) == 2

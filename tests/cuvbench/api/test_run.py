@@ -195,3 +195,28 @@ def test_an_unreadable_image_a_missing_gpu_and_a_foreign_folder_are_refused(own,
 def test_list_names_everything_that_a_spec_can(cli):
     status, printed = cli("list")
     assert status == 0 and {"demo", "faces-biased", "cuvgan-paper", "pair+G", "oracle"} <= set(printed.split())
+
+
+def test_a_run_in_an_earlier_ones_folder_keeps_the_users_files_and_can_leave_faces_out(tiny, tmp_path, cli):
+    out = shutil.copytree(tiny.folder, tmp_path / "run")
+    (out / "pictures/mine.png").write_text("mine")
+    (out / "spec.toml").write_text(spec := "# my remark\n" + (out / "spec.toml").read_text())
+    assert cli("report", out, "--out", tmp_path / "report", "--no-images")[0] == 0
+    assert cli("run", out / "spec.toml", "--out", out, "--no-images")[0] == 0
+    assert [path.name for path in (out / "pictures").iterdir()] == ["mine.png"]
+    assert (out / "spec.toml").read_text() == spec
+    assert 'class="strip"' in tiny.report.read_text(encoding="utf-8") and list(tiny.folder.glob("figures/sweep*"))
+    for folder in (out, tmp_path / "report"):
+        assert 'class="strip"' not in (folder / "report.html").read_text(encoding="utf-8")
+        assert not list(folder.glob("figures/sweep*"))
+
+
+def test_an_audit_of_a_runs_classifier_leaves_out_what_it_trained_on(own, tmp_path):
+    table = pd.read_csv(tmp_path / "metadata.csv").drop(columns="split")
+    table.to_csv(tmp_path / "metadata.csv", index=False)
+    own["options"] = {"b": own["options"]["b"], "classifiers": {"updates": 40}}
+    run = cuvbench.run(own | {"classifiers": ["baseline"]}, out=tmp_path / "out", jobs=1, progress=False)
+    model = run.folder / pd.read_csv(run.folder / "models.csv").folder[0]
+    result = cuvbench.audit(tmp_path, label="length>50", sensitive="side", model=model)
+    assert result.data.audited == run.leaderboard.boards[0].benchmark.sizes["test"]
+    assert result.metric("accuracy").value == approx(values(run, "accuracy").baseline)
