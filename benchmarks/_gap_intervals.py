@@ -5,10 +5,8 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.stats import betabinom
 
-import cuvbench
 from cuvbench.evaluation.intervals import difference_bounds
 from cuvbench.evaluation.tally import Floats, Tally
 
@@ -69,22 +67,6 @@ def settings() -> Iterator[tuple[list[int], list[float]]]:
             yield sizes, list(rate + np.linspace(0, 0.45, groups) * towards)
 
 
-def verdicts(sizes: Sequence[int], selected: Sequence[float], images: int, trials: int) -> float:
-    """How often a whole audit by two columns and their intersection says that a model treats groups differently."""
-    random, groups = np.random.default_rng(0), np.repeat(range(len(sizes)), np.array(sizes) // images)
-    found = 0
-    for _ in range(trials):
-        labels = random.random(len(groups)) < 0.5
-        people = {"group": groups, "other": random.integers(0, 2, len(groups)), "person": range(len(groups))}
-        answers = random.random(len(groups)) < np.take(selected, groups) + 0.6 * (labels - 0.5)
-        table = pd.concat([pd.DataFrame({**people, "label": labels, "answer": answers})] * images)
-        result = cuvbench.audit(
-            table, label="label", prediction="answer", sensitive=["group", "other"], cluster="person"
-        )
-        found += result.verdicts[0].finding == "differs"
-    return found / trials
-
-
 def main(trials: int = 2000) -> None:
     for name, people in CLUSTERINGS.items():
         screened = sorted(enumerate(settings()), key=lambda each: coverage(*each[1], people, trials, each[0]))
@@ -100,9 +82,6 @@ def main(trials: int = 2000) -> None:
         )
     print(f"power, two groups of 500: {power([500, 500], [0.425, 0.575], 10 * trials):.1%}")
     print(f"power, with a third of 20: {power([500, 500, 20], [0.425, 0.575, 0.5], 10 * trials):.1%}")
-    for images in (1, 4):
-        share = verdicts([500, 500, 20], [0.5] * 3, images, trials // 10)
-        print(f"whole audits of a fair model, {images} images a person: {share:.1%} find a difference")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 from PIL import Image
+from safetensors.torch import load_file
 from torch import nn
 
 from cuvbench.auditing.models.network import Network, from_function, stated_shape
@@ -28,7 +29,8 @@ def from_hub(name: str, device: torch.device) -> Network:
         )
     config = json.loads((folder / "config.json").read_bytes())
     if "architecture" in config and "model_type" not in config:  # transformers can save a timm model too
-        model = require("timm", extra="hub").create_model(f"local-dir:{folder}", pretrained=True)
+        model = require("timm", extra="hub").create_model(f"local-dir:{folder}")
+        model.load_state_dict(load_file(folder / "model.safetensors"))  # timm itself may hand the file to pickle
         return from_timm(model.to(device))
     return _from_transformers(folder, device)
 
