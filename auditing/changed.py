@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from cuvbench.auditing.rows import AuditedRows, rows_to_test
+from cuvbench.auditing.rows import AuditedRows, rows_in_split
 from cuvbench.core.errors import InputError, listing
 from cuvbench.core.selection import Coded, Selection
 from cuvbench.core.tables import Table
@@ -24,7 +24,7 @@ class ChangedSet:
 
     @classmethod
     def of(cls, whole: Table, audited: AuditedRows) -> Self:
-        table = rows_to_test(whole)
+        table = whole.take(rows_in_split(whole))
         column = table.resolve(audited.label.column)
         labels = audited.label.code(table.frame[column])
         if len(audited.labels.names) == 2:  # 0/1 in one table may be -1/1 in the other

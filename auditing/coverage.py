@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 
@@ -36,7 +37,7 @@ class Coverage:
         """Rows that lack a label, a group or a counterfactual, if the limit depends on what they would have been."""
         scope, predictions = METRICS[self.metric].scope, self.subject.predictions
         unlabelled, ungrouped = len(self.subject.unlabelled), 0
-        rows, unedited = np.ones(len(self.audited), bool), 0
+        rows, unedited, stand_for = np.ones(len(self.audited), bool), 0, 0
         if grouping:
             if grouping.strata is not None:  # each stratum is checked by itself
                 return None
@@ -44,9 +45,13 @@ class Coverage:
             rows = np.isin(grouping.groups.codes, codes)
             unlabelled, ungrouped = np.isin(grouping.unlabelled, [*codes, UNKNOWN]).sum(), grouping.unknown.sum()
             if scope == "pairs" and not self.audited.options.matched_only:
-                unedited = (rows & ~self.scores.consistency[grouping.name].complete()).sum()
+                consistency = self.scores.consistency[grouping.name]
+                # Of a sample, only those that were drawn can be lacking, and each stands for several.
+                lacks, weights = rows & ~consistency.complete(), consistency.pairs.weights
+                weights = np.ones(len(lacks)) if weights is None else weights
+                unedited, stand_for = int(np.count_nonzero(weights[lacks])), weights[lacks].sum()
         lacking = {"a label": unlabelled, "a group": ungrouped, "a counterfactual": unedited}
-        if not (unknown := int(sum(lacking.values()))):
+        if not (unknown := ceil(unlabelled + ungrouped + stand_for)):
             return None
         if grouping and scope == "groups":
             worst = worst_between_groups(self.metric, self.scores.rates[grouping.name], self._incomplete(grouping))
@@ -54,7 +59,7 @@ class Coverage:
             worst = worst_overall(self.metric, estimate, predictions.labels[rows], unknown)
         who = " and ".join(f"{count:,} without {what}" for what, count in lacking.items() if count)
         if not self.within(worst):
-            way = "give --matched-only" if unedited == unknown else 'exclude them, as in --where "COLUMN!="'
+            way = "give --matched-only" if not unlabelled + ungrouped else 'exclude them, as in --where "COLUMN!="'
             return f"the rows that took no part ({who}) could take it to {worst:.3f}. Fill them in, or {way}"
         if grouping and ungrouped and scope != "pairs" and self._broken_by_the_ungrouped(grouping):
             return (

@@ -48,7 +48,10 @@ class Evidence:
     """By sensitive column."""
     sweeps: list[Curve] = field(default_factory=list)
     flips: dict[tuple[str, str], list[Strip]] = field(default_factory=dict)
+    examples: dict[str, dict[str, list[Strip]]] = field(default_factory=dict)
     images_hash: str | None = None
+    readings: list[str] = field(default_factory=list)
+    """Notes for the first screen."""
     notes: list[str] = field(default_factory=list)
 
 

@@ -25,7 +25,7 @@ _SKIPPED = "Merge some groups, or exclude the comparison with --min-group or --n
 _NEEDS = {
     **dict.fromkeys(("auroc", "average_precision", "calibration_error"), "--score, and two classes"),
     **dict.fromkeys(("f_avg", "f_max"), "--model with --generator, --counterfactuals or --changed"),
-    **dict.fromkeys((CONSISTENCY, "cf_score_change"), "--model with --generator or --counterfactuals"),
+    **dict.fromkeys((CONSISTENCY, "cf_effect", "cf_score_change"), "--model with --generator or --counterfactuals"),
     "placebo_consistency": "--model with a --generator that makes placebos",
 }
 
@@ -153,7 +153,7 @@ class Gate:
                 return numbers | {"outcome": "inconclusive", "note": placebo}
             return numbers | {
                 "outcome": outcome,
-                "note": estimate.note and f"this is among the rest, since {estimate.note}",
+                "note": estimate.partial and f"this is among the rest, since {estimate.note}",
             }
         if uninformative:
             return numbers | {"note": f"the model cannot meet a limit, since {uninformative}"}
@@ -180,7 +180,7 @@ def _estimates(limit: Limit, scores: ClassifierScores, grouping: Grouping | None
     lacking = Estimate(note=f"it needs {needs}")
     if grouping is None:
         return {None: scores.overall.get(limit.metric, lacking)}
-    if limit.column and METRICS[limit.metric].scope != "groups":
+    if limit.column and METRICS[limit.metric].scope != "groups" and limit.metric != "cf_effect":
         return {group: own.get(limit.metric, lacking) for group, own in scores.in_each_group(grouping.name).items()}
     return {None: scores.metrics[grouping.name].get(limit.metric, lacking)}
 

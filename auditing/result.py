@@ -36,6 +36,7 @@ def assemble(whole: Table, audited: AuditedRows, evidence: Evidence, gate: Gate,
         changes=list(dict.fromkeys(change.attribute for subject in subjects for change in subject.changes)),
         curves=evidence.sweeps,
         flips=evidence.flips,
+        examples=evidence.examples,
         rows=Rows(
             labels=audited.labels.codes,
             predictions={subject.name: subject.predictions.classes for subject in subjects},
@@ -45,7 +46,7 @@ def assemble(whole: Table, audited: AuditedRows, evidence: Evidence, gate: Gate,
     groups, values = {grouping.name: grouping.groups for grouping in audited.groupings}, {}
     strata = {grouping.name: grouping.strata for grouping in audited.groupings}
     contents = {one.name: one.selection.contents(audited.table) for one in audited.groupings if one.selection}
-    audit.data.readings = _readings(audited, subjects, contents)
+    audit.data.readings = [*evidence.readings, *_readings(audited, subjects, contents)]
     for subject in subjects:
         model, scores = (
             subject.name,
@@ -56,7 +57,7 @@ def assemble(whole: Table, audited: AuditedRows, evidence: Evidence, gate: Gate,
             audit.groups += _groups(model, grouping, scores, contents.get(grouping.name, {}))
             audit.curves += _curves(model, grouping.name, scores) if grouping.selection else []
         audit.directions += _directions(model, scores)
-        audit.verdicts.append(reach_verdict(model, scores, audited, evidence.edits))
+        audit.verdicts.append(reach_verdict(model, scores, audited))
         audit.limits += gate.check(subject, scores, audited)
         values[model] = scores.values()
     audit.standings = fairnet_table(values)

@@ -152,10 +152,11 @@ def _choose(whole: Table, options: RowOptions, join: Join | None, fates: _Fates)
     return wanted, description, unplaced
 
 
-def rows_to_test(table: Table) -> Table:
-    """The rows of the test split, or all where there are no splits."""
-    column = table.split_column()
-    return table.take(_in_split(table, np.ones(len(table), bool), column, "test")[0]) if column else table
+def rows_in_split(table: Table, split: str | None = None) -> Integers:
+    """By default those of the test split, or all where there are no splits."""
+    column, everyone = table.split_column(), np.ones(len(table), bool)
+    whole = column is None or (split or "").lower() == "all"
+    return np.flatnonzero(everyone if whole else _in_split(table, everyone, column, split or "test")[0])
 
 
 def _condition(text: str, table: Table) -> tuple[str, Integers]:

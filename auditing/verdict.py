@@ -1,6 +1,6 @@
 """An audit's findings in sentences. All comparisons of one model share one α."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,13 +10,14 @@ from cuvbench.auditing.groupings import Grouping
 from cuvbench.auditing.rows import AuditedRows
 from cuvbench.core.errors import listing
 from cuvbench.core.metric_registry import ALPHA
-from cuvbench.core.results.audit import Conclusion, EditQuality, Verdict
+from cuvbench.core.results.audit import Conclusion, Verdict
+from cuvbench.core.selection import Selection
 from cuvbench.evaluation.classifier_scores import ClassifierScores, why_uninformative
 from cuvbench.evaluation.intervals import difference_bounds, gap_interval, largest_gap
 from cuvbench.evaluation.metrics.consistency import Consistency
 from cuvbench.evaluation.metrics.groups import GroupRates
 from cuvbench.evaluation.predictions import Answers
-from cuvbench.evaluation.tally import FEW, Floats, Tally
+from cuvbench.evaluation.tally import FEW, Tally
 
 TESTED = {
     "accuracy": "It is right for",
@@ -25,7 +26,7 @@ TESTED = {
     "selection_rate": "It answers {answer} for",
 }
 NEGLIGIBLE = 0.01
-"""A share of flips that edits of any kind may cause."""
+"""A net effect that edits of any kind may have."""
 
 VAGUE = 0.2
 """Where a gap this large cannot be ruled out, finding none says little."""
@@ -61,13 +62,12 @@ class Gap(NamedTuple):
 class Cause:
     """What counterfactuals showed about one sensitive column."""
 
-    shown: bool
-    sentence: str
+    shown: bool | None
+    """None where they allow no verdict."""
+    sentences: list[str]
 
 
-def reach_verdict(
-    model: str, scores: ClassifierScores, audited: AuditedRows, edits: Mapping[str, EditQuality]
-) -> Verdict:
+def reach_verdict(model: str, scores: ClassifierScores, audited: AuditedRows) -> Verdict:
     uninformative, judged = why_uninformative(scores.predictions), [one for one in audited.groupings if not one.crude]
     tests = [
         RateTest(one, scores.rates[one.name], rate)
@@ -78,9 +78,9 @@ def reach_verdict(
     alpha = ALPHA / max(len(tests) + len(scores.consistency), 1)
     columns = [one for one in audited.groupings if one.selection]
     causes = [
-        _cause(one.selection.column, scores.consistency[one.name], edits[one.name], alpha)
+        _cause(one.selection, audited.label, scores.consistency[one.name], alpha)
         for one in columns
-        if one.selection and one.name in edits
+        if one.selection and one.name in scores.consistency
     ]
     tests = [test for test in tests if test.tally.comparable]
     shown = _gaps(tests, alpha)
@@ -97,7 +97,9 @@ def reach_verdict(
         sentences.append("Without a label, nothing says whether the groups differ in how often that answer is right.")
     if within := listing(audited.options.within):
         sentences.append(f"Only images that are alike in {within} were compared with each other.")
-    sentences += [cause.sentence for cause in causes]
+    # What the edits showed follows the largest gap, so that both stand in the first sentences.
+    at = int(bool(shown))
+    sentences[at:at] = [sentence for cause in causes for sentence in cause.sentences]
     sentences += [sentence for one in columns for sentence in _caveats(one, scores)]
     omissions = [f"{name} was not audited, since {why}" for name, why in audited.skipped.items()]
     omissions += filter(None, (audited.unplaced, *(one.why_absent() for one in columns)))
@@ -114,7 +116,11 @@ def reach_verdict(
         else ("selects groups at different rates", "selection")
     )
     findings: list[tuple[object, Conclusion, str]] = [
-        (shown, "differs", f"The model {how}, by {by}."),
+        (
+            shown,
+            "differs",
+            f"The model {how}, by {by}." + " Edits show a cause." * any(cause.shown for cause in causes),
+        ),
         (any(cause.shown for cause in causes), "differs", "The model's answers change with a sensitive attribute."),
         (uninformative, "uninformative", "Nothing can be said of this model's fairness."),
         (suspected, "not shown", f"A gap by {by} stands out, but these images do not settle whether it is real."),
@@ -123,7 +129,7 @@ def reach_verdict(
         (True, "not shown", f"No gap in {what} was shown."),
     ]
     finding, headline = next((finding, headline) for holds, finding, headline in findings if holds)
-    tested = [consistency for consistency in scores.consistency.values() if not consistency.pairs.withheld]
+    tested = any(cause.shown is not None for cause in causes)
     cause = "shown" if any(cause.shown for cause in causes) else "not shown" if tested else "not tested"
     return Verdict(model=model, finding=finding, cause=cause, headline=headline, sentences=sentences)
 
@@ -151,32 +157,31 @@ def _highest(test: RateTest) -> float:
     return 0 if test.rate == "selection_rate" and len(test.rates.tallies) > 1 else gap_interval(test.tally, ALPHA)[1]
 
 
-def _cause(column: str, consistency: Consistency, edits: EditQuality, alpha: float) -> Cause:
-    """The attribute is shown to be a cause when it flips clearly more answers than flaws of the edits explain."""
-    pairs = consistency.pairs
-    if pairs.withheld:
-        return Cause(False, f"No verdict is given on whether {column} is the cause: {pairs.withheld}.")
-
-    def flips(answers: Answers, level: float) -> Floats:
-        kept = consistency.survival(answers, level)
-        return 1 - np.array([kept.value, kept.high, kept.low], dtype=float)
-
-    sentence = "Changing only {} changes its answer for {:.1%} of the images ({:.1%} to {:.1%})".format(
-        column, *flips(pairs.after, ALPHA)
+def _cause(column: Selection, label: Selection, consistency: Consistency, alpha: float) -> Cause:
+    """A cause is shown by the net effect of the edits, beyond what they do to the label itself."""
+    pairs, effect, name = consistency.pairs, consistency.effect, column.column
+    if pairs.withheld or not (contrasts := effect.contrasts(alpha)):
+        why = pairs.withheld or effect.estimate().note
+        return Cause(None, [f"No verdict is given on whether {name} is the cause: {why}."])
+    shown = any(one.least > NEGLIGIBLE and effect.beyond_the_label(one, alpha / len(contrasts)) for one in contrasts)
+    largest, estimate = max(contrasts, key=lambda one: one.value), effect.estimate()
+    source, target = (column.spell(pairs.groups[code]) for code in largest[:2])
+    answer = label.spell(consistency.predictions.names[largest.answer])
+    first = (
+        f"{name} is {'shown' if shown else 'not shown'} to be a cause. When the same images are edited to '{target}' "
+        f"in place of '{source}', a net {estimate.value:.1%} of the answers turn to '{answer}' ({estimate.low:.1%} to "
+        f"{estimate.high:.1%})."
     )
-    background = NEGLIGIBLE
+
+    def flipped(answers: Answers) -> str:
+        return f"{1 - (consistency.survival(answers).value or 0):.1%}"
+
+    second = f"The edits flip the answer for {flipped(pairs.after)} of the images"
     if pairs.placebo:
-        share, _, most = flips(pairs.placebo, alpha)
-        background = max(background, most)
-        sentence += f"; an edit as large that changes no attribute does so for {share:.1%}"
-    if edits.label_changed is not None:
-        background = max(background, edits.label_changed)
-        sentence += f". In {edits.label_changed:.1%}, the edit may have changed the true answer too"
-    if flips(pairs.after, alpha)[1] > background:
-        return Cause(True, f"{sentence}. So {column} is shown to be a cause.")
-    return Cause(
-        False, f"{sentence}. Flaws of the edits could explain that many, so {column} is not shown to be a cause."
-    )
+        second += f", and edits as large that change no attribute do so for {flipped(pairs.placebo)}"
+    if (own := effect.of_the_label(largest)) is not None:
+        second += f". The true answer seems to turn that way in a net {own:z.1%}"
+    return Cause(shown, [first, f"{second}."])
 
 
 def _points(share: float) -> str:

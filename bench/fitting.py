@@ -7,10 +7,9 @@ from pathlib import Path
 
 from cuvbench.bench.data import SplitData
 from cuvbench.core.errors import InputError
-from cuvbench.core.images.fingerprints import Fingerprints
 from cuvbench.core.results.run import GeneratorCard
 from cuvbench.core.selection import Coded
-from cuvbench.evaluation.generator_scores import held_out, score_generator, store_generator
+from cuvbench.evaluation.generator_scores import held_out, of_each_group, score_generator, store_generator
 from cuvbench.evaluation.probe import Probe, ProbeOptions
 from cuvbench.generators.base import Generator
 
@@ -33,11 +32,20 @@ def fit_and_score(
     generator.fit(train, validation)
     seconds = time.perf_counter() - started
     probe = Probe.fit(train, validation, probing)
-    samples = held_out(replace(validation, weights=None), _SCORED_IMAGES)
+    samples = held_out(replace(validation, weights=None), _SCORED_IMAGES, generator)
     groups = {name: rows[samples.rows] for coded in balance for name, rows in coded.masks().items()}
     sizes = {"train": len(train), "validation": len(validation)}
     scores = score_generator(generator, probe, samples, groups)
-    card = store_generator(generator, probe, samples, scores, folder, method=method, sizes=sizes, seconds=seconds)
-    Fingerprints.of(train.images).save(folder)
+    card = store_generator(
+        generator,
+        probe,
+        samples,
+        scores,
+        folder,
+        method=method,
+        sizes=sizes,
+        seconds=seconds,
+        shown=of_each_group(samples),
+    )
     card.notes = list(data.loaded.notes)
     return card

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 Values = Mapping[str, NDArray[np.float64]]
 """Attributes by name, one number an image: in the attribute's own units, or a category's position."""
@@ -21,6 +21,8 @@ class Attribute(BaseModel):
     low: float
     high: float
     categories: tuple[str, ...] = ()
+    synonyms: tuple[tuple[str, str], ...] = Field((), exclude=True)
+    """Other people's words for its two categories, each with the one that it stands for."""
 
     @property
     def continuous(self) -> bool:
@@ -30,9 +32,25 @@ class Attribute(BaseModel):
         """Spell a value as the user's table does."""
         return self.categories[round(value)] if self.categories else f"{value:.3g}"
 
+    def words(self, name: str, value: float) -> str:
+        """A value for a caption. A bare 1 or yes means nothing without its attribute."""
+        shown = self.show(value)
+        if self.categories and self.categories[-1].casefold() in ("1", "yes", "true") and len(self.categories) == 2:
+            return name if round(value) else f"not {name}"
+        return shown if self.categories and not shown.isdecimal() else f"{name} {shown}"
+
 
 Schema = Mapping[str, Attribute]
 """The attributes of a data set by name, as seen in its training split."""
 
 LATENT = Attribute(low=0, high=1)
 """An unobserved cause, whose scale cannot be known."""
+
+
+def category_masks(values: Values, schema: Schema) -> dict[str, NDArray[np.bool_]]:
+    """Which images are in each category of each attribute."""
+    return {
+        schema[name].words(name, code): column == code
+        for name, column in values.items()
+        for code in range(len(schema[name].categories))
+    }

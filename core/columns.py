@@ -38,7 +38,7 @@ def read_attributes(table: Table, names: Iterable[str], schema: Schema | None = 
 def spell_attributes(values: Values, schema: Schema) -> pd.DataFrame:
     """The inverse of `read_attributes`."""
     spelled = {
-        name: np.array(schema[name].categories)[np.rint(column).astype(int)]
+        name: np.array([*schema[name].categories, None])[np.nan_to_num(np.rint(column), nan=-1).astype(int)]
         for name, column in values.items()
         if name in schema and schema[name].categories
     }
@@ -58,6 +58,12 @@ def code_values(cells: pd.Series, attribute: Attribute) -> NDArray[np.float64]:
     """Cells as an attribute's values, NaN where one is none of them."""
     if attribute.continuous:
         return as_numbers(cells)[0]
+    if attribute.synonyms:
+        named = str(cells.name).casefold()
+        if named in attribute.categories and (own := Levels.of(cells)).binary:  # such as a column Male of 0 and 1
+            codes = own.code(cells)
+            return np.where(codes < 0, np.nan, codes == attribute.categories.index(named))
+        cells = cells.astype("string").str.strip().str.casefold().replace(dict(attribute.synonyms))
     categories = pd.Series(attribute.categories)
     levels = Levels.of(categories)
     category_of_level = pd.Series(np.arange(len(categories), dtype=np.float64), levels.code(categories))

@@ -116,6 +116,13 @@ METRICS = {
         "Consistency",
         "pairs",
     ),
+    "cf_effect": Metric(
+        "Net effect of the attribute",
+        "low",
+        "the share of answers that an edit of the attribute turns one way, less the share that it turns the other",
+        "Net effect",
+        "pairs",
+    ),
     "placebo_consistency": Metric(
         "Placebo consistency", "high", "the same, under edits as large that change no attribute", scope="pairs"
     ),

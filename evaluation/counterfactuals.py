@@ -8,7 +8,7 @@ from cuvbench.core.attributes import Schema
 from cuvbench.core.samples import Samples
 from cuvbench.evaluation.interventions import EditPlan
 from cuvbench.evaluation.metrics.edits import Readings
-from cuvbench.evaluation.probe import Probe
+from cuvbench.evaluation.probe import FaceProbe, Probe
 from cuvbench.evaluation.tally import Floats
 from cuvbench.generators.base import Generator
 
@@ -18,7 +18,9 @@ _PIXELS_AT_A_TIME = 2000 * 32 * 32
 class Drawing:
     """A generator at work on a plan, a batch at a time. A probe, if there is one, reads each image and its edit."""
 
-    def __init__(self, generator: Generator, plan: EditPlan, label: str | None, probe: Probe | None = None) -> None:
+    def __init__(
+        self, generator: Generator, plan: EditPlan, label: str | None, probe: Probe | FaceProbe | None = None
+    ) -> None:
         self.generator, self.plan, self.probe = generator, plan, probe
         # An edit leaves the label alone, unless the user's own graph says that the label follows.
         self._hold = () if label in (None, plan.attribute) or generator.graph_is_given else (str(label),)
@@ -40,7 +42,7 @@ class Drawing:
 
     def batches(self, samples: Samples) -> Iterator[tuple[slice, Samples]]:
         """Make all the edits, of images that are at hand."""
-        size = max(16, _PIXELS_AT_A_TIME // samples.images[0, 0].numel())
+        size = 16 if self.generator.slow else max(16, _PIXELS_AT_A_TIME // samples.images[0, 0].numel())
         for start in range(0, len(self.plan), size):
             part = slice(start, start + size)
             yield part, self.draw(part, samples[self.plan.rows[part]])

@@ -1,19 +1,23 @@
 """The one rule for when edits are good enough to judge a classifier by."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from torch import Tensor
 
+from cuvbench.core.errors import listing
 from cuvbench.core.images.pixels import with_channels
+from cuvbench.core.metric_registry import ALPHA
 from cuvbench.evaluation.metrics.edits import Readings
-from cuvbench.evaluation.tally import FEW, Mask
+from cuvbench.evaluation.tally import FEW, Mask, exact_limits
 
 EFFECT = (0.8, 1.25)
 """The share of the requested change that edits must achieve: weaker ones hide flips, and stronger ones invent them."""
 LEAST_IN_A_GROUP = 0.7
 MOST_LABEL_MOVE = 0.1
 MOST_COPIES = 0.5
+_RESAMPLES = 200
 
 
 def why_too_poor(readings: Readings, label: str | None, groups: Mapping[str, Mask]) -> str | None:
@@ -69,3 +73,55 @@ def measure_quality(readings: Readings, groups: Mapping[str, Mask]) -> dict[str,
             name: value for name, value in {"effect": part.effect(), **moves}.items() if np.isfinite(value)
         }
     return quality
+
+
+def fitness(edits: Sequence[Readings], groups: Mapping[str, Mask]) -> list[str]:
+    """For each attribute, whether an audit would accept its edits: by the same rule, with 95% intervals."""
+    fit, sentences = [], []
+    for readings in edits:
+        name, (low, high) = readings.name, _interval(readings, Readings.effect, readings.name)
+        if poor := why_too_poor(readings, None, groups):
+            sentences.append(f"It is not fit for an audit of {name}: {poor}.")
+            continue
+        effect = f"its edits achieve {readings.effect():.0%} of the requested change ({low:.0%} to {high:.0%})"
+        if not EFFECT[0] <= low <= high <= EFFECT[1]:
+            needed = f"{EFFECT[0]:.0%} to {EFFECT[1]:.0%} is needed"
+            sentences.append(
+                f"Too few images were held out to say whether it is fit for an audit of {name}: {effect}, and {needed}."
+            )
+            continue
+        fit.append(name)
+        moves = {
+            other: (move, *_interval(readings, partial(_move, other), other))
+            for other, move in readings.side_effects().items()
+        }
+        barred = [
+            f"{other}, which moves by {move:.0%} ({low:.0%} to {high:.0%})"
+            for other, (move, low, high) in moves.items()
+            if high > MOST_LABEL_MOVE
+        ]
+        unless = (
+            f" An audit may refuse them if its label is {' or '.join(barred)}, as {MOST_LABEL_MOVE:.0%} is allowed."
+        )
+        sentences.append(f"It is fit for an audit of {name}: {effect}." + unless * bool(barred))
+    opening = (
+        f"This generator is fit for an audit of {listing(fit)}."
+        if fit
+        else "This generator is not shown to be fit for an audit."
+    )
+    return [opening, *sentences, "The probe can accept edits that a person would not, so look at the pictures too."]
+
+
+def _move(attribute: str, readings: Readings) -> float:
+    return readings.moved([attribute])[attribute]
+
+
+def _interval(readings: Readings, measure: Callable[..., float], attribute: str) -> tuple[float, float]:
+    """Exact for a share of images, and by resampling for an amount."""
+    count = len(readings.factual[attribute])
+    if not readings.schema[attribute].continuous:
+        low, high = exact_limits(np.array(np.nan_to_num(measure(readings))), np.array(count), ALPHA)
+        return float(low), float(high)
+    draws = np.random.default_rng(0).integers(count, size=(_RESAMPLES, count))
+    low, high = np.quantile(np.nan_to_num([measure(readings[rows]) for rows in draws]), [ALPHA / 2, 1 - ALPHA / 2])
+    return float(low), float(high)

@@ -1,6 +1,6 @@
 """A generator's quality on images that it did not train on, measured without any ground truth."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -16,16 +16,15 @@ from cuvbench.core.runtime import current
 from cuvbench.core.samples import Samples
 from cuvbench.core.training import infer
 from cuvbench.evaluation.counterfactuals import Drawing
-from cuvbench.evaluation.edit_quality import why_too_poor
-from cuvbench.evaluation.interventions import EditPlan, opposites
+from cuvbench.evaluation.edit_quality import fitness
+from cuvbench.evaluation.interventions import EditPlan, opposites, stratified_sample
 from cuvbench.evaluation.metrics.edits import Readings, frechet_distance
 from cuvbench.evaluation.pictures import write_sweeps
 from cuvbench.evaluation.probe import Probe
-from cuvbench.evaluation.tally import Mask
 from cuvbench.generators.base import Generator
 from cuvbench.generators.stored import GRAPH, save_generator
 
-_COSTLY_SAMPLES = 500  # for the measures that take a second edit
+_COSTLY_SAMPLES, _COSTLY_IF_SLOW = 500, 24  # for the measures that take a second edit
 _COLLAPSED = 0.9
 _NO_EFFECT = 0.25  # a fit whose edits make less of the change than this has failed, and is not kept
 
@@ -34,6 +33,7 @@ _NO_EFFECT = 0.25  # a fit whose edits make less of the change than this has fai
 class GeneratorScores:
     metrics: dict[str, float] = field(default_factory=dict)
     verdict: list[str] = field(default_factory=list)
+    fitness: list[str] = field(default_factory=list)
     failure: str | None = None
 
     @property
@@ -59,8 +59,8 @@ def score_generator(
     A generator fails if no edit has an effect, or if that of the `essential` attribute has none.
     """
     result, rng = GeneratorScores(), np.random.default_rng(0)
-    few = samples[:_COSTLY_SAMPLES]
-    real, effects, distances = probe.features(samples.images), {}, []
+    few = samples[: _COSTLY_IF_SLOW if generator.slow else _COSTLY_SAMPLES]
+    real, effects, distances, edits = probe.features(samples.images), {}, [], []
     for done, (name, attribute) in enumerate(samples.schema.items()):
         current().progress("scoring edits", done, len(samples.schema))
         factual = samples.attributes[name]
@@ -74,9 +74,11 @@ def score_generator(
             error = np.nanmean(np.abs(found - edited.attributes[measured]))
             result.metrics[f"measured_mae/{name}/{measured}"] = float(error)
         distances.append(frechet_distance(real, probe.features(edited.images)))
-        result.verdict.append(_sentence(edit, groups or {}))
+        result.verdict.append(_sentence(edit))
+        edits.append(edit)
         if edit.readable:
             effects[name] = edit.effect()
+    result.fitness = fitness(edits, groups or {})
     result.metrics["realism"] = float(np.mean(distances))
     result.metrics["composition"] = pixel_mse(generator.intervene(few, {}).images, few.images)
     if copies := generator.reconstruct(few):
@@ -98,7 +100,7 @@ def _there_and_back(
     return metrics
 
 
-def _sentence(edit: Readings, groups: Mapping[str, Mask]) -> str:
+def _sentence(edit: Readings) -> str:
     if not edit.readable:
         return f"The probe cannot tell {edit.name} from the images, so its edits could not be checked."
     if edit.schema[edit.name].continuous:
@@ -111,8 +113,6 @@ def _sentence(edit: Readings, groups: Mapping[str, Mask]) -> str:
         worst = max(moves, key=moves.__getitem__)
         side = "moves by {:.1%} of its range" if edit.schema[worst].continuous else "flips on {:.1%} of images"
         sentences.append(f"The largest side effect: {worst} {side.format(moves[worst])}.")
-    if poor := why_too_poor(edit, None, groups):
-        sentences.append(f"They are too poor to judge a classifier by: {poor}.")
     return " ".join(sentences)
 
 
@@ -128,12 +128,20 @@ def _failure(effects: Mapping[str, float], reconstruction: float, samples: Sampl
     return None
 
 
-_SWEPT_IMAGES = 3
+_SWEPT_IMAGES, _SCORED_IF_SLOW = 6, 200
 
 
-def held_out(samples: Samples, most: int) -> Samples:
-    """A fixed random choice of the samples, in random order."""
+def held_out(samples: Samples, most: int, generator: Generator | None = None) -> Samples:
+    """A fixed random choice of the samples, in random order. A slow generator gets fewer."""
+    most = min(most, _SCORED_IF_SLOW) if generator and generator.slow else most
     return samples[np.random.default_rng(0).permutation(len(samples))[:most]]
+
+
+def of_each_group(samples: Samples) -> list[int]:
+    """A few images to show, from each combination of categories in turn."""
+    categories = [values for name, values in samples.attributes.items() if not samples.schema[name].continuous]
+    cells = np.unique(np.column_stack([np.zeros(len(samples)), *categories]), axis=0, return_inverse=True)[1].ravel()
+    return np.flatnonzero(stratified_sample(cells, max(_SWEPT_IMAGES, min(2 * (cells.max() + 1), 16)), 0)).tolist()
 
 
 def store_generator(
@@ -147,6 +155,7 @@ def store_generator(
     sizes: Mapping[str, int],
     seconds: float,
     latents: Mapping[str, str] | None = None,
+    shown: Sequence[int] = (0,),
 ) -> GeneratorCard:
     """Fill an empty folder, all but the card, which is returned. A generator that failed leaves no weights."""
     digest = "" if scores.failure else save_generator(generator, folder)
@@ -154,7 +163,6 @@ def store_generator(
     if (graph := generator.causal_model) and not scores.failure:
         (folder / GRAPH).write_text(graph.model_dump_json(indent=2), encoding="utf-8")
     latents = {name: name for name in (graph.latents if graph else ())} if latents is None else latents
-    shown = range(min(_SWEPT_IMAGES, len(samples)))
     return GeneratorCard(
         version=version("cuvbench"),
         method=method,
@@ -167,6 +175,7 @@ def store_generator(
         seconds=seconds,
         metrics={name: value for name, value in scores.metrics.items() if np.isfinite(value)},
         verdict=scores.verdict,
+        fitness=scores.fitness,
         failure=scores.failure,
         graph=graph,
         sweeps=[write_sweeps(generator, samples, image, latents, folder) for image in shown],

@@ -75,6 +75,8 @@ def read_edits(
     table = read_table(source)
     if lacking := [column for column in COLUMNS if not table.has(column)]:
         raise InputError(f"{table.name} lacks {listing(lacking)}. A table of counterfactuals has {listing(COLUMNS)}.")
+    if table.has("not_edited"):  # what `cuvbench edit` could only copy
+        table = table.take(table.text("not_edited").isna())
     for column in COLUMNS:
         if (empty := table.text(column).isna()).any():
             raise InputError(f"Column '{column}' is empty in {table.locate(empty)}. Fill it in, or remove the rows.")

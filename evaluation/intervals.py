@@ -44,9 +44,14 @@ class Estimate:
         return low, high
 
 
-def estimate_share(hits: Mask, clusters: Integers | None, alpha: float = ALPHA) -> Estimate:
-    """The share of rows that are hits."""
+def estimate_share(
+    hits: Mask, clusters: Integers | None, alpha: float = ALPHA, weights: Floats | None = None
+) -> Estimate:
+    """The share of rows that are hits. Unequal `weights` cost precision, by Kish's formula."""
     tally = Tally.of_rows([(hits, np.ones_like(hits))], np.zeros(len(hits), np.int64), clusters)
+    if weights is not None:
+        size = tally.worth * weights.sum() ** 2 / np.square(weights).sum()
+        tally = Tally.of_images(min(np.average(hits, weights=weights), 1) * size, size)
 
     def interval(scale: float) -> tuple[float, float]:
         low, high = tally.limits(alpha, scale)
@@ -55,12 +60,15 @@ def estimate_share(hits: Mask, clusters: Integers | None, alpha: float = ALPHA) 
     return Estimate(tally.rates.item(), *interval(1), projection=interval)
 
 
-def estimate_mean(values: Floats, clusters: Integers, lowest: float) -> Estimate:
+def estimate_mean(values: Floats, clusters: Integers, lowest: float, weights: Floats | None = None) -> Estimate:
     """The mean of values between `lowest` and 1, with a cluster-robust t-interval."""
-    mean, count = float(values.mean()), len(np.unique(clusters))
+    weights = np.ones(len(values)) if weights is None else weights
+    mean, count = float(np.average(values, weights=weights)), len(np.unique(clusters))
     if count < 2:
         return Estimate(mean, lowest, 1.0)
-    error = np.linalg.norm(np.bincount(clusters, values - mean)) / len(values) * (count / (count - 1)) ** 0.5
+    error = (
+        np.linalg.norm(np.bincount(clusters, weights * (values - mean))) / weights.sum() * (count / (count - 1)) ** 0.5
+    )
     margin = float(stdtrit(count - 1, 1 - ALPHA / 2) * error)
     return Estimate(mean, max(mean - margin, lowest), min(mean + margin, 1.0))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from cuvbench.core.attributes import Attribute, Schema, Values
@@ -34,6 +35,20 @@ class EditPlan:
         return type(self)(self.attribute, self.rows[edits], self.values[edits], self.turns[edits])
 
 
+SLOW_SAMPLE = 400
+"""How many images a slow generator edits to test a classifier, unless the user says otherwise."""
+
+
+def stratified_sample(cells: Integers, count: int, seed: int) -> Floats:
+    """Draw as equally from the cells as they allow. Returns how many rows each drawn row stands for, and else 0."""
+    order = np.random.default_rng(seed).permutation(len(cells))
+    place = pd.Series(cells[order]).groupby(cells[order]).cumcount().to_numpy()
+    drawn = np.zeros(len(cells), bool)
+    drawn[order[np.argsort(place, kind="stable")[:count]]] = True
+    cell = np.unique(cells, return_inverse=True)[1]
+    return drawn * (np.bincount(cell) / np.maximum(np.bincount(cell, drawn), 1))[cell]
+
+
 def plan_other_groups(name: str, values: Floats, attribute: Attribute, cuts: Sequence[float]) -> EditPlan:
     """For consistency: turn every image whose value is known into each other group's."""
     rows = np.flatnonzero(~np.isnan(values))
@@ -41,13 +56,13 @@ def plan_other_groups(name: str, values: Floats, attribute: Attribute, cuts: Seq
 
 
 def plan_extremes(
-    schema: Schema, values: Values, count: int, label: str | None, graph: CausalModel | None
+    schema: Schema, values: Values, rows: Integers, label: str | None, graph: CausalModel | None
 ) -> Iterator[EditPlan]:
     """For FairNet's drops: set each attribute that neither is nor causes the label to its extremes."""
     for name, attribute in schema.items():
         if name != label and not (graph and label in graph.descendants([name])):
             known = values.get(name, np.array([attribute.low, attribute.high]))
-            yield EditPlan.of(name, np.arange(count), extremes(known[~np.isnan(known)], attribute))
+            yield EditPlan.of(name, rows, extremes(known[~np.isnan(known)], attribute))
 
 
 def opposites(values: NDArray[np.float64], attribute: Attribute, cuts: Sequence[float]) -> list[NDArray[np.float64]]:

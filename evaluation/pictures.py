@@ -19,12 +19,16 @@ from cuvbench.evaluation.tally import Integers
 from cuvbench.generators.base import Generator
 
 _MOST_STEPS = 10
-_SIDE = 160
+_SIDE = 192
+
+
+def thumbnail(image: Tensor) -> Tensor:
+    return _fit(image, [min(side, _SIDE) for side in image.shape[1:]]).clone()
 
 
 def draw_strip(title: str, images: Sequence[Tensor] | Tensor, captions: Sequence[str]) -> Strip:
     """Images of any sizes, each scaled to fit a frame of the first one's shape."""
-    frame = _fit(images[0], [min(side, _SIDE) for side in images[0].shape[1:]]).shape[1:]
+    frame = thumbnail(images[0]).shape[1:]
     strip = torch.full((3, frame[0], frame[1] * len(images)), 255, dtype=torch.uint8)
     for place, image in enumerate(_fit(image, frame) for image in images):
         strip[:, : image.shape[1], place * frame[1] :][..., : image.shape[2]] = with_channels(image, 3)
@@ -61,13 +65,16 @@ def worst_flips(
 def write_sweeps(
     generator: Generator, samples: Samples, image: int, latents: Mapping[str, str], folder: Path
 ) -> list[StoredStrip]:
-    """One image, with each attribute from one end of its range to the other. `latents` maps titles to names."""
+    """One image, and then with each attribute from one end of its range to the other. `latents` are by title."""
     rows = []
     for position, (title, name) in enumerate(({name: name for name in samples.schema} | dict(latents)).items()):
         attribute = samples.schema.get(name, LATENT)
         values = np.array(sweep(attribute)[:_MOST_STEPS])
         edited = generator.intervene(samples[np.full(len(values), image)], {name: values})
-        strip = draw_strip(title, edited.images, [*map(attribute.show, values)])
+        captions = [
+            attribute.show(value) if attribute.continuous else attribute.words(title, value) for value in values
+        ]
+        strip = draw_strip(title, [samples.images[image], *edited.images], ["original", *captions])
         rows.append(strip.save(folder, f"sweep-{image}-{position}"))
     return rows
 

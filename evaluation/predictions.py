@@ -76,6 +76,10 @@ class Pairs:
     """On an edit as large that changes no attribute."""
     withheld: str | None = None
     """Why nothing may be concluded from them."""
+    read_labels: tuple[Integers, Integers] | None = None
+    """The label that a probe reads off the original, and off the edit."""
+    weights: Floats | None = None
+    """Where only a sample was edited: for each row of the `Predictions`, how many it stands for, or 0."""
 
 
 @dataclass(frozen=True)

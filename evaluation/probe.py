@@ -1,4 +1,4 @@
-"""The probe: a network that reads attributes off images, and shares nothing with any generator."""
+"""The probe: a network that reads attributes off images, and is trained apart from any generator."""
 
 from pathlib import Path
 from typing import Self
@@ -13,11 +13,14 @@ from torch.nn.functional import mse_loss, softplus
 from cuvbench.classifiers.backbones import small_cnn
 from cuvbench.core.attributes import Schema, Values
 from cuvbench.core.coding import Coding
+from cuvbench.core.faces.skin import SKIN_TONE, skin_tone
 from cuvbench.core.images import conform
 from cuvbench.core.options import Options
 from cuvbench.core.samples import Samples, Shape
 from cuvbench.core.training import Objective, Sampler, infer, place, train
 from cuvbench.core.weights import load_weights, read_layout, save_weights
+from cuvbench.generators.fairface.attributes import LEARNED, decode, square
+from cuvbench.generators.flowedit.networks import reader
 
 WEIGHTS = "probe.safetensors"
 _NOISE = 0.02  # on the pixels, so that a faint artefact does not move a reading
@@ -89,3 +92,16 @@ class Probe:
 
     def _infer(self, network: nn.Module, images: Tensor) -> Tensor:
         return infer(lambda batch: network(conform(batch, self.shape)), images)
+
+
+class FaceProbe:
+    """The probe that comes with `fairface`. It was trained apart from that generator, though on the same images."""
+
+    def __init__(self, folder: Path) -> None:
+        with torch.random.fork_rng([]):
+            self.network = place(reader(len(LEARNED)))
+        load_weights(self.network, folder / WEIGHTS)
+
+    def read(self, images: Tensor) -> Values:
+        outputs = infer(lambda faces: self.network(2 * faces - 1), square(images))
+        return decode(outputs) | {SKIN_TONE: skin_tone(images)}

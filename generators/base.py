@@ -3,9 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from pathlib import Path
+from typing import ClassVar
 
 from cuvbench.core.attributes import Intervention
 from cuvbench.core.causal import CausalModel
+from cuvbench.core.faces.alignment import TIGHT, Window
 from cuvbench.core.options import Options
 from cuvbench.core.samples import Samples
 
@@ -15,6 +17,9 @@ class Generator(Options, ABC):
 
     Options are class attributes; what `fit` learns goes in attributes that start with `_`.
     """
+
+    window: ClassVar[Window] = TIGHT
+    """What it is given of a face, where it was fitted with `--faces`."""
 
     @abstractmethod
     def fit(self, train: Samples, validation: Samples) -> None:
@@ -44,6 +49,19 @@ class Generator(Options, ABC):
     def graph_is_given(self) -> bool:
         """Whether its causal graph is the user's own. One that was searched for may mistake bias for a cause."""
         return bool(getattr(self, "graph", None))
+
+    @property
+    def slow(self) -> bool:
+        """Whether an edit takes so long that only a sample of the images should be edited to test with."""
+        return False
+
+    @property
+    def digest(self) -> str | None:
+        """What it is known by, if that is not the hash of what `save` writes."""
+        return None
+
+    def check(self, do: Intervention) -> None:
+        """Raise `InputError` for an intervention that it will not make, before any image is read."""
 
     def reconstruct(self, samples: Samples) -> Samples | None:
         """The images as the generator draws them by itself, where it can."""

@@ -28,10 +28,14 @@ from cuvbench.reports.pages import write_document
 
 def write_generator_page(card: GeneratorCard, folder: Path) -> Path:
     """Write `report.html` into the generator's folder, which holds its pictures."""
-    verdict = [f"This generator failed, and must not be used: {card.failure}"] * bool(card.failure) + card.verdict
+    verdict = (
+        [f"This generator failed, and must not be used: {card.failure}"] * bool(card.failure)
+        + card.fitness
+        + card.verdict
+    )
     channels, height, width = card.shape
     facts = {
-        "Works at": f"{height} × {width}, {'grey' if channels == 1 else 'colour'}",
+        "Works at": f"{height} × {width}, {'grey' if channels == 1 else 'colour'}" + ", on aligned faces" * card.faces,
         "Images": spell_sizes(card.sizes),
         "Seed": str(card.seed),
         "Training": duration(card.seconds),
@@ -39,16 +43,19 @@ def write_generator_page(card: GeneratorCard, folder: Path) -> Path:
     }
     shelves = defaultdict(list)
     for row in (row for rows in card.sweeps for row in rows if (folder / row.file).is_file()):
-        shelves[f"do({row.title})"].append(row.load(folder, title=""))
+        shelves[f"{row.title}, set anew by {card.method}"].append(row.load(folder, title=""))
     ranges = {
         name: ", ".join(attribute.categories) or f"{attribute.show(attribute.low)} to {attribute.show(attribute.high)}"
         for name, attribute in card.attributes.items()
     }
     blocks = [
-        Finding(verdict, "bad" if card.failure else "even") if verdict else None,
+        Finding(verdict, "bad" if card.failure else "" if card.fitness else "even") if verdict else None,
         Facts(facts),
         Notes(card.notes),
-        section("Attribute sweeps", Gallery(shelves, "Images that it did not train on, with one attribute set anew.")),
+        section(
+            "Attribute sweeps",
+            Gallery(shelves, "Images that it did not train on, each with its original first. Click one to enlarge it."),
+        ),
         section("Causal graph", _graph(card), Notes(card.graph.notes if card.graph else [])),
         section("Quality on images that it did not train on", *_quality(card.metrics)),
         section("Attributes, as seen in training", Facts(ranges)),

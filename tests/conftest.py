@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 import torch
 from hypothesis import settings
+from matplotlib.cbook import get_sample_data
+from PIL import Image
 
 from cuvbench.cli import main
 
@@ -47,6 +49,13 @@ def bars():
 
     make.draw = draw_bars
     return make
+
+
+@pytest.fixture(scope="session")
+def portrait():
+    """The public-domain photograph of Grace Hopper that comes with matplotlib, as uint8 3×300×256."""
+    with Image.open(get_sample_data("grace_hopper.jpg", asfileobj=False)) as photo:
+        return torch.from_numpy(np.array(photo.reduce(2))).permute(2, 0, 1).contiguous()
 
 
 @pytest.fixture

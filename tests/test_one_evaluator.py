@@ -59,7 +59,7 @@ def both(folder, answers, labels, groups, people, painter):
         probabilities=probabilities, needs_group=False, validation_score=1, attention=lambda images: None
     )
     source, folders = SimpleNamespace(open=lambda: data), lambda step: folder / step.title
-    fit = SimpleNamespace(title="", open=lambda folders: painter, source=source)
+    fit = SimpleNamespace(title="", open=lambda folders: painter, source=source, counterfactuals=None)
     card = GeneratorCard.model_construct(attributes=data.schema, shape=(3, 1, 1), digest="painter")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Probe, "load", lambda folder: SimpleNamespace(read=read))

@@ -2,5 +2,6 @@
 
 from cuvbench.auditing.inference.gather import Inference
 from cuvbench.auditing.inference.images import Location
+from cuvbench.auditing.inference.skin import with_measured_skin_tone
 
-__all__ = ["Inference", "Location"]
+__all__ = ["Inference", "Location", "with_measured_skin_tone"]

@@ -1,6 +1,6 @@
 """A generator's attributes, as the audited table has them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -28,11 +28,19 @@ class Attributes:
     """NaN where a cell is empty."""
 
     @classmethod
-    def of(cls, table: Table, schema: Schema, renaming: Renaming) -> Self:
+    def of(cls, table: Table, schema: Schema, renaming: Renaming, optional: Callable[[str], bool]) -> Self:
+        """An attribute is read from the images where its column is `optional` and does not fit it."""
         given = _parse(renaming, schema)
         texts = {name: name for name in schema if table.has(name)} | given
         selections = {name: Selection.parse(text, table) for name, text in texts.items()}
-        values = {name: _read(table, name, schema[name], selection) for name, selection in selections.items()}
+        values = {}
+        for name, selection in list(selections.items()):
+            try:
+                values[name] = _read(table, name, schema[name], selection)
+            except InputError:
+                if name in given or not optional(selection.column):
+                    raise
+                del selections[name]
         return cls(table, schema, {name: selection.column for name, selection in selections.items()}, values)
 
     def behind(self, selection: Selection) -> str | None:

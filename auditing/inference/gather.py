@@ -25,6 +25,7 @@ from cuvbench.core.images.fingerprints import Fingerprints
 from cuvbench.core.progress import progress_bars
 from cuvbench.core.runtime import Runtime, choose_device, running
 from cuvbench.core.tables.table import Table
+from cuvbench.evaluation.interventions import SLOW_SAMPLE
 from cuvbench.evaluation.metrics.consistency import Consistency
 from cuvbench.evaluation.pictures import worst_flips
 from cuvbench.evaluation.predictions import Pairs
@@ -41,7 +42,10 @@ class Inference:
         model_options: Mapping[str, Any],
         generator: str | Path | None,
         seed: int,
+        sample: int | None = None,
+        sweeps: bool = False,
     ) -> None:
+        self.sample, self.sweeps = sample, sweeps
         self.location, self.models, self.generator, self.seed = location, models, generator, seed
         self.options = ModelOptions.parse(model_options, owner="the model's options")
 
@@ -79,14 +83,18 @@ class Inference:
             panel = Panel.load(self.models, options, audited, images, pictures)
             evidence = Evidence(list(panel.subjects.values()), images_hash=images.digest())
             source: Generated | Supplied | None = supplied
+            slow = bool(editor and editor.generator.slow)
+            sample, thorough = self.sample or (SLOW_SAMPLE if slow else None), self.sweeps or not slow
             if supplied:
                 supplied.run(panel)
             if editor:
-                source = generated = Generated(audited, panel, editor, notes=[])
-                evidence.sweeps = list(generated.sweeps(self.seed))
+                source = generated = Generated(audited, panel, editor, sample, self.seed, pictures)
+                evidence.examples = generated.examples
+                generated.note_label()
+                evidence.sweeps = list(generated.sweeps()) if thorough else []
             if source:
                 _add_pairs(evidence, audited, source, images if pictures else None)
-                if not changed:
+                if thorough and not changed:
                     source.change()
                 evidence.notes += source.notes
             if changed and changed_images:
@@ -110,4 +118,4 @@ def _add_pairs(evidence: Evidence, audited: AuditedRows, source: Generated | Sup
 
 def _fetch(images: Images, pairs: Pairs, redraw: Redraw, chosen: Integers) -> Iterator[tuple[str, Tensor, Tensor]]:
     rows = pairs.sources[chosen]
-    return zip(map(images.name, rows), images.take(rows).views(), redraw(chosen), strict=True)
+    return ((images.name(row), *pictures) for row, pictures in zip(rows, redraw(chosen), strict=True))

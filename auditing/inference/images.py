@@ -21,8 +21,8 @@ from cuvbench.core.samples import to_bytes
 from cuvbench.core.tables import Table
 from cuvbench.evaluation.tally import Integers, Mask
 
-Redraw = Callable[[Integers], Iterable[Tensor]]
-"""Returns the counterfactuals at these positions among the pairs again, since none is kept."""
+Redraw = Callable[[Integers], Iterable[tuple[Tensor, Tensor]]]
+"""Gives the originals and counterfactuals at these positions among the pairs again, for a page to show."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Images:
         else:
             images = (_as_bytes(self.source[row]) for row in self.rows)
         for done, (row, image) in enumerate(zip(self.rows, images, strict=True), 1):
-            if task and (done % 100 == 0 or done == len(self)):
+            if task and (done % 20 == 0 or done == len(self)):
                 current().progress(task, done, len(self))
             yield image, self.boxes[row] if self.boxes else None
 

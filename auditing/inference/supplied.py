@@ -76,7 +76,9 @@ class Supplied:
                 rows, origins[rows], targets, selection.names, after, withheld=withheld
             )
         quality = EditQuality(sensitive=grouping.name, source=self.name, pairs=len(rows), withheld=withheld)
-        return quality, lambda pairs: self.images.take(chosen[pairs]).views()
+        return quality, lambda pairs: zip(
+            self.originals.take(rows[pairs]).views(), self.images.take(chosen[pairs]).views(), strict=True
+        )
 
     def change(self) -> None:
         """For each value of each attribute: the edits to it, and the edited images that have it already."""

@@ -91,6 +91,8 @@ class ScoreClassifier(Step):
         if extremes and "f_avg" not in found:
             why = next(iter(extremes.withheld.values()), "every attribute is the label or causes it")
             found, notes = found | dict.fromkeys(("f_avg", "f_max"), Estimate(note=why)), []
+        notes += [f"The judge did not edit every test image: {note.removesuffix('.')}" for note in edits.notes]
+        notes += _teaching_notes(self.candidates[position], folders)
         metrics = {name: estimate.value for name, estimate in found.items()} | _context(scores, column)
         metrics["validation/score"] = predictor.validation_score
         constant = len(np.unique(test.predictions.classes)) == 1
@@ -106,6 +108,11 @@ class ScoreClassifier(Step):
             pictures={"flips": _flips(test, scores, edits, out), "attention": _attention(test, out)},
         ).save(out)
         write_table(_table(test), out / "predictions.csv")
+
+
+def _teaching_notes(training: FitClassifier, folders: Folders) -> list[str]:
+    notes = training.counterfactuals.open(folders).notes if training.counterfactuals else []
+    return [f"Some training images had no counterfactual: {note.removesuffix('.')}" for note in notes]
 
 
 def _context(scores: ClassifierScores, column: str) -> dict[str, float | None]:

@@ -13,12 +13,14 @@ from torch import Tensor
 from cuvbench.bench.data import DataSource, LabelledData
 from cuvbench.bench.steps.generators import DIGEST, FitGenerator, ScoreGenerator
 from cuvbench.core.errors import TrainingError
+from cuvbench.core.faces.framing import describe_reasons
 from cuvbench.core.runtime import current
 from cuvbench.core.samples import Samples
+from cuvbench.core.selection import Coded
 from cuvbench.engine.step import Folders, Step
 from cuvbench.evaluation.counterfactuals import Drawing
 from cuvbench.evaluation.edit_quality import are_copies, why_mere_copies, why_too_poor
-from cuvbench.evaluation.interventions import plan_extremes, plan_other_groups
+from cuvbench.evaluation.interventions import SLOW_SAMPLE, plan_extremes, plan_other_groups
 from cuvbench.evaluation.probe import Probe
 from cuvbench.evaluation.tally import Integers
 
@@ -39,6 +41,8 @@ class CounterfactualImages:
     """The digest of what drew them."""
     withheld: dict[str, str]
     """By attribute, why no classifier may be judged by its edits."""
+    notes: list[str]
+    """On images that the generator passed over."""
 
 
 class CounterfactualWriter:
@@ -53,10 +57,16 @@ class CounterfactualWriter:
         self._labels, self._groups = (
             codes.numpy()[:, None].repeat(shape[1], 1) for codes in (factual.labels, factual.groups)
         )
+        self.reasons = np.full(len(factual), "", object)
         self._present, self._copies = np.zeros(shape, bool), np.zeros(shape, bool)
 
     def add(self, rows: Integers, turns: Integers, edited: Samples) -> None:
         data = self._data
+        if edited.not_edited is not None:
+            self.reasons[rows], made = edited.not_edited, edited.not_edited == ""
+            rows, turns, edited = rows[made], turns[made], edited[made]
+        if not len(rows):
+            return
         self._images[rows, turns], self._present[rows, turns] = edited.images.numpy(), True
         self._copies[rows, turns] = are_copies(edited.images, self._factual.images[torch.from_numpy(rows)])
         for codes, selection in ((self._labels, data.label), (self._groups, data.sensitive)):
@@ -74,7 +84,9 @@ class CounterfactualWriter:
         self._images.flush()
         np.save(self._out / "codes.npy", np.stack([self._labels, self._groups, self._present]))
         reasons = {name: why for name, why in withheld.items() if why}
-        about = {"attributes": self._attributes, "generator": generator, "withheld": reasons}
+        groups = Coded(self._factual.groups.numpy(), self._data.groups.names).masks()
+        notes = describe_reasons(self.reasons, groups)
+        about = {"attributes": self._attributes, "generator": generator, "withheld": reasons, "notes": notes}
         (self._out / "about.json").write_text(json.dumps(about))
 
 
@@ -111,22 +123,30 @@ class DrawCounterfactuals(Counterfactuals):
             CounterfactualWriter(out, data, self.split, [sensitive]).finish(None, {sensitive: "the judge failed"})
             return
         generator, samples = fit.open(folders), data.samples(self.split)
+        drawn, withheld = np.ones(len(samples), bool), dict[str, str | None]()
+        if generator.slow and self.split != "train":
+            drawn = np.random.default_rng(0).permutation(len(samples)) < SLOW_SAMPLE
         if self.towards == "opposites":
             values, attribute = samples.attributes[sensitive], data.schema[sensitive]
-            plans = [plan_other_groups(sensitive, values, attribute, data.sensitive.cuts)]
+            plans = [plan_other_groups(sensitive, np.where(drawn, values, np.nan), attribute, data.sensitive.cuts)]
+        elif generator.slow:
+            plans, withheld = [], {"": "the judge is too slow to edit every attribute"}
         else:
-            plans = list(plan_extremes(data.schema, samples.attributes, len(samples), label, generator.causal_model))
+            plans = list(
+                plan_extremes(data.schema, samples.attributes, np.arange(len(samples)), label, generator.causal_model)
+            )
         attributes = [plan.attribute for plan in plans for _ in np.unique(plan.turns)]
         probe = Probe.load(folders(scored.probe)) if scored and self.split != "train" else None
-        writer, withheld = CounterfactualWriter(out, data, self.split, attributes), {}
+        writer = CounterfactualWriter(out, data, self.split, attributes)
         for plan in plans:
             drawing = Drawing(generator, plan, label, probe)
             for part, edited in drawing.batches(samples):
                 writer.add(plan.rows[part], attributes.index(plan.attribute) + plan.turns[part], edited)
-            if probe:
-                groups = data.groups.take(data.rows[self.split][plan.rows]).masks()
+            if probe and (writer.reasons[plan.rows] == "").any():
+                made = writer.reasons[plan.rows] == ""
+                groups = data.groups.take(data.rows[self.split][plan.rows[made]]).masks()
                 withheld[plan.attribute] = why_too_poor(
-                    drawing.readings, label, groups if self.towards == "opposites" else {}
+                    drawing.readings[made], label, groups if self.towards == "opposites" else {}
                 )
         if self.towards == "opposites":
             withheld[sensitive] = withheld.get(sensitive) or writer.why_void()

@@ -68,7 +68,7 @@ class ScoreGenerator(Step):
         data, dataset, position = source.open(), source.dataset, self._choose(probe, folders)
         generator = self.candidates[position].open(folders)
         oracle = Oracle().knowing(dataset, data.loaded.table) if isinstance(dataset, Simulation) else None
-        samples = held_out(data.samples("test"), _SIMULATED_IMAGES if oracle else _REAL_IMAGES)
+        samples = held_out(data.samples("test"), _SIMULATED_IMAGES if oracle else _REAL_IMAGES, generator)
         groups = {name: rows[samples.rows] for name, rows in data.groups.masks().items()}
         scores = score_generator(
             generator, probe, samples, groups, getattr(dataset, "measure", None), data.sensitive.column

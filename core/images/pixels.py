@@ -5,12 +5,18 @@ from pathlib import Path
 
 import torch
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 from torch import Tensor
 from torch.nn.functional import interpolate
 
 from cuvbench.core.images.decoding import Box, clip
 
 _FADING_SHARE = 0.1
+_SYNTHETIC = (
+    '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+    '<rdf:Description xmlns:Iptc4xmpExt="http://iptc.org/std/Iptc4xmpExt/2008-02-29/" Iptc4xmpExt:DigitalSourceType='
+    '"http://cv.iptc.org/newscodes/digitalsourcetype/compositeWithTrainedAlgorithmicMedia"/></rdf:RDF></x:xmpmeta>'
+)
 
 
 def resize(images: Tensor, size: Sequence[int]) -> Tensor:
@@ -68,5 +74,10 @@ def to_picture(image: Tensor) -> Image.Image:
     return Image.fromarray(image.permute(1, 2, 0).squeeze(2).numpy(force=True))
 
 
-def write_png(image: Tensor, path: Path) -> None:
-    to_picture(image).save(path, format="PNG", compress_level=3)
+def write_png(image: Tensor, path: Path, *, edited_by: str | None = None) -> None:
+    """An edited image says in its metadata that it is synthetic, in plain text and by the IPTC's term for that."""
+    about = PngInfo()
+    if edited_by:
+        about.add_text("Comment", f"Synthetic: this image was edited by the generator {edited_by} of cuvbench.")
+        about.add_itxt("XML:com.adobe.xmp", _SYNTHETIC)
+    to_picture(image).save(path, format="PNG", compress_level=3, pnginfo=about)

@@ -151,6 +151,10 @@ class EditQuality(BaseModel):
     sensitive: str
     source: str
     pairs: int = 0
+    sample: int | None = None
+    """How many images were drawn to be edited, if not all."""
+    not_edited: dict[str, dict[str, int]] = {}
+    """By group and reason, the images that had no face to edit."""
     quality: dict[str, dict[str, float]] = {}
     """By group, measured on these very images."""
     label_changed: float | None = None
@@ -193,6 +197,8 @@ class Audit(BaseModel):
     curves: list[Curve] = Field([], repr=False)
     flips: dict[tuple[str, str], list[Strip]] = Field({}, exclude=True, repr=False)
     """The worst flips, by model and sensitive column."""
+    examples: dict[str, dict[str, list[Strip]]] = Field({}, exclude=True, repr=False)
+    """Edits to judge the generator by, for each sensitive column, under their headings."""
     rows: Rows | None = Field(None, exclude=True, repr=False)
 
     def metric(self, name: str, *, model: str | None = None, sensitive: str | None = None) -> Measurement:

@@ -113,12 +113,18 @@ class GeneratorCard(BaseModel):
     attributes: dict[str, Attribute]
     shape: tuple[int, int, int]
     """The channels, height and width that it works at."""
+    faces: bool = False
+    """Whether it is given faces that were found and aligned, in place of whole images."""
+    ready_made: bool = False
+    """If so, its attributes' names and units are not the user's, and a column that does not fit one is passed over."""
     sizes: dict[str, int]
     """Images in each split."""
     seconds: float
     metrics: dict[str, float]
     verdict: list[str]
     """The metrics in sentences."""
+    fitness: list[str] = []
+    """Sentences on whether its edits are good enough for an audit."""
     failure: str | None = None
     """Why it must not be used."""
     notes: list[str] = []

@@ -14,12 +14,13 @@ from cuvbench.auditing.join import Join
 from cuvbench.auditing.options import RowOptions
 from cuvbench.auditing.recoding import recode
 from cuvbench.auditing.result import assemble
-from cuvbench.auditing.rows import read_rows
+from cuvbench.auditing.rows import read_rows, rows_in_split
 from cuvbench.core.errors import InputError
 from cuvbench.core.folders import rebuilding
 from cuvbench.core.results.audit import AUDIT_FORMAT, Audit
+from cuvbench.core.selection import selects_from
 from cuvbench.core.tables import read_table
-from cuvbench.core.tables.table import PERSON_COLUMNS
+from cuvbench.core.tables.table import PERSON_COLUMNS, Table
 from cuvbench.reports.audit.page import write_audit_page
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ TableSource: TypeAlias = str | Path | pd.DataFrame
 Texts = str | Sequence[str] | None
 Assignments = Texts | Mapping[str, object]
 GivenModel = str | Path | Callable[..., Any]
+_LEAST_SAMPLE = 8
 
 
 def audit(
@@ -54,6 +56,8 @@ def audit(
     inconclusive: str = "fail",
     generator: str | Path | None = None,
     attribute: Texts | Mapping[str, str] = None,
+    sample: int | None = None,
+    sweeps: bool = False,
     counterfactuals: TableSource | None = None,
     changed: TableSource | None = None,
     images: "Tensor | None" = None,
@@ -98,6 +102,10 @@ def audit(
     _check_editing(generator is not None, bool(attribute), bool(boxes), crop)
     if not isinstance(min_group, int) or not isinstance(seed, int) or min_group < 0 or seed < 0:
         raise InputError("--min-group and --seed are whole numbers, 0 or more.")
+    if (sample is not None or sweeps) and generator is None:
+        raise InputError("--sample and --sweeps say how much a --generator edits. Give one, or leave them out.")
+    if sample is not None and (not isinstance(sample, int) or sample < _LEAST_SAMPLE):
+        raise InputError(f"--sample is a number of images, at least {_LEAST_SAMPLE}.")
     if changed is not None and not options.label:
         raise InputError("--changed measures accuracy, so it needs --label.")
 
@@ -114,12 +122,17 @@ def audit(
             *(joined.extra if generator or counterfactuals is not None else ()),
         ]
         joined.check_use([*options.predictions, *scores], others, matched_only, notes)
-    inference = None
-    if models:
-        from cuvbench.auditing.inference import Inference, Location
+    inference, readings = None, list[str]()
+    unmeasured = _asks_for_skin_tone([*options.sensitive, *options.within], list(tables.values()))
+    if models or unmeasured:
+        from cuvbench.auditing.inference import Inference, Location, with_measured_skin_tone
 
         location = Location(len(read["data"]), image_column, image_root, box_columns, crop, images)
-        inference = Inference(location, models, model_options, generator, seed)
+        if unmeasured:
+            rows = rows_in_split(tables["data"], "all" if options.where else split)
+            tables["data"], readings = with_measured_skin_tone(tables["data"], rows, location)
+        thorough = sweeps or any(limit.metric in ("f_avg", "f_max") for limit in gate.limits)
+        inference = Inference(location, models, model_options, generator, seed, sample, thorough) if models else None
     audited = read_rows(tables["data"], options, joined, inference.seen if inference else None)
     for limit in gate.limits:
         limit.groupings(audited)  # a mistyped column is refused before any model runs
@@ -132,6 +145,7 @@ def audit(
             for subject in evidence.subjects:
                 subject.changes = second.changes(read_predictions(subject.name, second.table, audited)[0])
     evidence.notes += notes
+    evidence.readings += readings
 
     result = assemble(read["data"], audited, evidence, gate, seed)
     if folder:
@@ -141,6 +155,14 @@ def audit(
             write_audit_page(result, draft / output.PAGE)
             (draft / output.RESULT).write_text(result.model_dump_json(indent=2), encoding="utf-8")
     return result
+
+
+def _asks_for_skin_tone(selections: list[str], tables: list[Table]) -> bool:
+    """Whether a selection names `skin_tone`, and no table has that column."""
+    measured = Table(pd.DataFrame(columns=["skin_tone"]))
+    return any(
+        selects_from(text, measured) and not any(selects_from(text, table) for table in tables) for text in selections
+    )
 
 
 def _texts(given: Texts, name: str) -> list[str]:

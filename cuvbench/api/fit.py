@@ -8,12 +8,14 @@ import pandas as pd
 from torch import Tensor
 
 from cuvbench.bench.data import SplitData
+from cuvbench.bench.datasets.aligned import load_faces
 from cuvbench.bench.datasets.folder import Folder
 from cuvbench.bench.fitting import fit_and_score
 from cuvbench.core.causal import parse_graph
 from cuvbench.core.columns import read_attributes
 from cuvbench.core.errors import InputError, TrainingError
 from cuvbench.core.folders import check_out, rebuilding
+from cuvbench.core.images.fingerprints import Fingerprints
 from cuvbench.core.progress import progress_bars
 from cuvbench.core.results.run import GENERATOR_FORMAT, GeneratorCard
 from cuvbench.core.runtime import Runtime, choose_device, running
@@ -38,6 +40,7 @@ def fit(
     probe_updates: int | None = None,
     images: Tensor | None = None,
     size: int | tuple[int, int] | None = None,
+    faces: bool = False,
     cluster: str | None = None,
     image_column: str | None = None,
     image_root: str | Path | None = None,
@@ -49,6 +52,7 @@ def fit(
 
     `data` names the image files, unless `images` holds one for each of its rows: uint8, N×C×H×W. `balance` lists SELs
     whose cells are drawn equally often, which undoes a selection that tied them together. `options` are the method's.
+    With `faces`, it is fitted to the faces in the images, and `edit` and `audit` then find the faces too.
     A generator that failed raises `TrainingError`: its page is written, and its weights are not.
     """
     out, table = Path(out).expanduser(), read_table(data)
@@ -80,12 +84,17 @@ def fit(
     folder = Folder.parse({"path": ".", "attributes": names, "test_share": 0, **reading}, owner="the options")
 
     with progress_bars(progress) as bars, running(Runtime(choose_device(device), seed, bars)):
-        loaded = folder.load_table(table) if images is None else folder.load_tensor(table, images)
+        if faces:
+            loaded, trained_on = load_faces(folder, table, images)
+        else:
+            loaded = folder.load_table(table) if images is None else folder.load_tensor(table, images)
         observations = SplitData(loaded, names)
         cells = [selection.groups(observations.table) for selection in selections]
         usable = (out / CARD).is_file()
         with rebuilding(out, "generator", GENERATOR_FORMAT) as draft:
             card = fit_and_score(generator, method, observations, cells, probing, draft)
+            card.faces = faces
+            (trained_on if faces else Fingerprints.of(observations.samples("train").images)).save(draft)
             if card.failure and usable and not GeneratorCard.model_validate_json((out / CARD).read_bytes()).failure:
                 raise TrainingError(f"The generator failed. {card.failure} The earlier one in {out} is kept.")
             save_card(card, draft)

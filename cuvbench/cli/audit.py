@@ -41,7 +41,9 @@ def command(
     max: Annotated[Texts, _gate("METRIC=VALUE", "An upper limit: eo=0.05, or gender:eo=0.05. May be repeated.")] = None,
     min: Annotated[Texts, _gate("METRIC=VALUE", "A lower limit: accuracy=0.9. May be repeated.")] = None,
     inconclusive: Annotated[str, _gate("fail|pass", "What a limit does when the images cannot settle it.")] = "fail",
-    generator: Annotated[Path | None, _cause("GEN_DIR", "A generator from `cuvbench fit`.")] = None,
+    generator: Annotated[Path | None, _cause("GEN_DIR", "fairface, or a generator from `cuvbench fit`.")] = None,
+    sample: Annotated[int | None, _cause("N", "Edit only this many images. By default 400 if edits are slow.")] = None,
+    sweeps: Annotated[bool, _cause("", "Make sweeps and FairNet's table though edits are slow.", "--sweeps")] = False,
     attribute: Annotated[
         Texts, _cause("NAME=COLUMN", "The column for a generator's attribute. May be repeated.")
     ] = None,

@@ -10,7 +10,7 @@ from cuvbench.cli.arguments import BoxColumns, Data, Device, ImageColumn, ImageR
 
 
 def command(
-    generator: Annotated[Path, typer.Argument(metavar="GEN_DIR", help="What `cuvbench fit` wrote.")],
+    generator: Annotated[Path, typer.Argument(metavar="GEN_DIR", help="What `cuvbench fit` wrote, or fairface.")],
     data: Data,
     do: Annotated[list[str], typer.Option(metavar="NAME=VALUE", help="An attribute to set. Repeat it for several.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the images and their metadata.csv go.")],

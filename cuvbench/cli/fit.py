@@ -23,6 +23,7 @@ def command(
         int | None, typer.Option(metavar="N", help="The training of the probe that checks it.")
     ] = None,
     size: Annotated[int | None, typer.Option(metavar="PIXELS", help="The longer side that it works at.")] = None,
+    faces: Annotated[bool, typer.Option("--faces", help="Find and align the face in each photograph.")] = False,
     cluster: Annotated[str | None, typer.Option(metavar="COLUMN", help="Keeps a person's images in one split.")] = None,
     image_column: ImageColumn = None,
     image_root: ImageRoot = None,
@@ -43,6 +44,7 @@ def command(
         options=assignments(option or (), "--option"),
         probe_updates=probe_updates,
         size=size,
+        faces=faces,
         cluster=cluster,
         image_column=image_column,
         image_root=image_root,
@@ -51,5 +53,5 @@ def command(
     )
     graphed = [f"Graph: {str(card.graph.graph) or 'no edges'}", *card.graph.notes] if card.graph else []
     checked = f"On {card.sizes['validation']:,} images that it did not train on:"
-    typer.echo("\n".join([*card.notes, *graphed, checked, *(f"  {line}" for line in card.verdict)]))
+    typer.echo("\n".join([*card.notes, *graphed, checked, *(f"  {line}" for line in card.verdict), *card.fitness]))
     typer.echo(f"Report: {out / 'report.html'}")

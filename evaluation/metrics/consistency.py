@@ -11,6 +11,7 @@ import numpy as np
 from cuvbench.core.errors import listing
 from cuvbench.core.metric_registry import ALPHA, CONSISTENCY, METRICS
 from cuvbench.evaluation.intervals import Estimate, estimate_mean, estimate_share
+from cuvbench.evaluation.metrics.effect import NetEffect
 from cuvbench.evaluation.predictions import Answers, Pairs, Predictions
 from cuvbench.evaluation.tally import Floats, Integers, Mask
 
@@ -48,6 +49,7 @@ class Consistency:
             CONSISTENCY: self.survival(self.pairs.after, among=among),
             "cf_score_change": self.movement(self.pairs.after, among),
         }
+        metrics["cf_effect"] = self.effect.estimate()  # of a pair of groups, so the same for each
         if self.pairs.placebo:
             metrics["placebo_consistency"] = self.survival(self.pairs.placebo, among=among)
         if lacking := [f"'{source}' into '{target}'" for source, target in self._lacking if group in (None, source)]:
@@ -57,7 +59,7 @@ class Consistency:
 
     def movement(self, answers: Answers, among: Mask | slice = slice(None)) -> Estimate:
         """The mean size of the change in score."""
-        return estimate_mean(np.abs(answers.scores - self.before.scores)[among], self._clusters[among], lowest=0)
+        return self._mean(np.abs(answers.scores - self.before.scores), among, lowest=0)
 
     def complete(self) -> Mask:
         """Which images have as many different counterfactuals as there are other groups."""
@@ -68,7 +70,8 @@ class Consistency:
         """The share of images whose prediction is the same for every one of their edits."""
         images, image = np.unique(self.pairs.sources[among], return_inverse=True)
         flips = np.bincount(image, (answers.classes != self.before.classes)[among])
-        return estimate_share(flips == 0, self.predictions.clusters_of(images), alpha)
+        weights = None if self.pairs.weights is None else self.pairs.weights[images]
+        return estimate_share(flips == 0, self.predictions.clusters_of(images), alpha, weights)
 
     def directions(self) -> Iterator[Direction]:
         """Each group's consistency, and where it was turned into several others, each direction's."""
@@ -79,9 +82,17 @@ class Consistency:
             parts: dict[str | None, Mask] = {None: own} if len(targets) > 1 else {}
             parts |= {pairs.groups[target]: own & (pairs.targets == target) for target in targets}
             for target, part in parts.items():
-                change = estimate_mean(self.score_changes[part], self._clusters[part], lowest=-1)
+                change = self._mean(self.score_changes, part, lowest=-1)
                 images = len(np.unique(pairs.sources[part]))
                 yield Direction(pairs.groups[origin], target, images, self.survival(pairs.after, among=part), change)
+
+    def _mean(self, values: Floats, among: Mask | slice, lowest: float) -> Estimate:
+        weights = None if self.pairs.weights is None else self.pairs.weights[self.pairs.sources[among]]
+        return estimate_mean(values[among], self._clusters[among], lowest, weights)
+
+    @cached_property
+    def effect(self) -> NetEffect:
+        return NetEffect(self.predictions, self.pairs)
 
     @cached_property
     def before(self) -> Answers:

@@ -24,7 +24,7 @@ class Readings:
     before: Values
     after: Values
 
-    def __getitem__(self, rows: NDArray[np.bool_]) -> Self:
+    def __getitem__(self, rows: NDArray[np.bool_] | NDArray[np.int64]) -> Self:
         parts = (self.factual, self.requested, self.before, self.after)
         return type(self)(self.name, self.schema, *({name: part[name][rows] for name in part} for part in parts))
 

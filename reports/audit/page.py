@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cuvbench.core.metric_registry import describe
 from cuvbench.core.results.audit import Audit, Curve, DirectionRow, EditQuality, Group, Measurement, ModelCard
+from cuvbench.core.results.pictures import Strip
 from cuvbench.reports.audit.cells import count_cell, estimate_cell, metric_grid, number
 from cuvbench.reports.audit.summary import first_page
 from cuvbench.reports.document import (
@@ -49,6 +50,8 @@ _GLOSSARY = [
     "one p-value, since it allows for the number of comparisons.",
 ]
 _OF_EDITS = (
+    "The net effect is the share of answers that an edit turns one way, less the share that it turns the other way, "
+    "and less the same for a placebo, which is an edit as large that changes no attribute. "
     "Consistency is the share of images whose answer stays the same when only the sensitive attribute is changed. An "
     "edit changes how an attribute looks in a picture. It does not show who the person would have been."
 )
@@ -56,9 +59,9 @@ _OF_EDITS = (
 
 def write_audit_page(audit: Audit, path: Path) -> Path:
     evidence = [
+        _edits([edits for edits in audit.edits if edits.quality], audit.examples),
         section(FAIRNET, fairnet_grid(audit.standings, audit.changes)),
         *(_model(audit, model) for model in audit.models),
-        _edits([edits for edits in audit.edits if edits.quality]),
         section("How to read this", Notes(_GLOSSARY + [_OF_EDITS] * bool(audit.edits))),
     ]
     first, *rest = filter(None, evidence)
@@ -156,7 +159,7 @@ def _panels(curves: Sequence[Curve], note: str = "") -> Panels:
     return Panels(plots, note)
 
 
-def _edits(measured: Sequence[EditQuality]) -> Section | None:
+def _edits(measured: Sequence[EditQuality], examples: dict[str, dict[str, list[Strip]]]) -> Section | None:
     blocks: list[Block] = []
     for edits in measured:
         names = list(next(iter(edits.quality.values())))
@@ -165,10 +168,19 @@ def _edits(measured: Sequence[EditQuality]) -> Section | None:
             for group, own in edits.quality.items()
         ]
         title = f"{edits.sensitive}: {edits.pairs:,} counterfactuals by {edits.source}"
+        title += f", of a sample of {edits.sample:,} images" if edits.sample else ""
+        reasons = list(dict.fromkeys(reason for own in edits.not_edited.values() for reason in own))
+        passed_over = [
+            Row(Cell(group), [count_cell(own.get(reason, 0)) for reason in reasons])
+            for group, own in edits.not_edited.items()
+        ]
         blocks.append(Grid(title, title, [Column(name) for name in names], rows, corner="Images of"))
         blocks += [Finding([f"No counterfactual verdict is given: {edits.withheld}."], "open")] * bool(edits.withheld)
+        blocks.append(Grid(title, "Images that were not edited", [*map(Column, reasons)], passed_over, corner="Group"))
+        look = f"These edits by {edits.source} were not picked for how they look. Click one to enlarge it."
+        blocks.append(Gallery(examples.get(edits.sensitive, {}), look))
     how = (
-        "A network that shares nothing with the generator or the audited models measured the edits of these very "
+        "A network trained apart from the generator and the audited models measured the edits of these very "
         "images. The effect is the share of the requested change that it sees: 0 for no edit, and 1 for a perfect one. "
         "Other attributes should not move. A move is a share of the attribute's range, or of the images whose category "
         "changed."

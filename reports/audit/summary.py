@@ -12,7 +12,7 @@ _TONES = {
     **dict.fromkeys(("inconclusive", "undefined", "uninformative", "not shown"), "open"),
 }
 """No difference shown is not drawn as good: only a limit that was met says how small the gap is."""
-_MAIN = ("worst_group_accuracy", "accuracy_gap", *GAPS, "selection_rate_ratio", CONSISTENCY)
+_MAIN = ("worst_group_accuracy", "accuracy_gap", *GAPS, "selection_rate_ratio", CONSISTENCY, "cf_effect")
 
 
 def first_page(audit: Audit) -> list[Block]:

@@ -182,9 +182,16 @@ def test_flips_that_a_placebo_explains_break_no_limit_and_show_no_cause(folder, 
     def jumpy(images):
         return biased(images) - 50 * images[:, 2, -1, -1] * fair(images).sign()
 
-    result = audit(folder, model=[jumpy, biased], generator="painter", min="cf_consistency=0.9", out=tmp_path)
-    assert [(one.outcome, one.passed) for one in result.limits] == [("inconclusive", False), ("broken", False)]
-    assert [verdict.cause for verdict in result.verdicts] == ["not shown", "shown"]
+    def erratic(images):
+        """Any change of skin or of blue turns its answer, whichever way the change goes."""
+        known = (images[:, 0, -1, -1] * 255).round().remainder(153) == 51
+        return fair(images) * torch.where(known & (images[:, 2, -1, -1] == 0), 1, -1)
+
+    painter.strength = 0.95
+    result = audit(folder, model=[erratic, jumpy, biased], generator="painter", min="cf_consistency=0.9", out=tmp_path)
+    assert [one.outcome for one in result.limits] == ["inconclusive", "inconclusive", "broken"]
+    assert [verdict.cause for verdict in result.verdicts] == ["not shown", "shown", "shown"]
+    assert result.metric("cf_consistency").value == result.metric("cf_effect").value == 0
     assert "skin is not shown to be a cause" in (tmp_path / "audit.html").read_text(encoding="utf-8")
 
 

@@ -17,7 +17,7 @@ from cuvbench.generators.cuvgan.nice import Nice
 from cuvbench.generators.networks import Decoder, Encoder
 from cuvbench.generators.outlines import stir
 
-EDITORS = [name for name in GENERATORS if name != "identity"]
+EDITORS = [name for name in GENERATORS if name not in ("identity", "fairface", "flowedit")]
 
 
 def samples_of(table, images):

@@ -23,3 +23,8 @@ for (const heading of document.querySelectorAll("table.sortable thead th")) {
     body.append(...[...body.rows].sort((a, b) => compare(key(a), key(b))));
   });
 }
+
+// A click on a strip of pictures enlarges it, and another click puts it back.
+for (const strip of document.querySelectorAll(".strip")) {
+  strip.addEventListener("click", () => strip.classList.toggle("enlarged"));
+}

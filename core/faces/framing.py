@@ -1,0 +1,61 @@
+"""The part of an image that a generator works on: its face, its box, or all of it."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from cuvbench.core.errors import listing
+from cuvbench.core.faces.alignment import Face, Window
+from cuvbench.core.faces.finding import find_face
+from cuvbench.core.images import Box, conform, crop, paste
+
+
+@dataclass(frozen=True)
+class BoxFrame:
+    """A box is cut out at its own size. Without one, that is the whole image."""
+
+    edges: Box | None = None
+
+    def crop(self, photo: Tensor, size: tuple[int, int]) -> Tensor:
+        return crop(photo, self.edges)
+
+    def paste(self, photo: Tensor, before: Tensor, after: Tensor) -> Tensor:
+        if (own := crop(photo, self.edges)).shape != before.shape:  # it was resized to share a batch
+            after = (own + conform(after.float() - before, own.shape)).round().clamp(0, 255).byte()
+        return paste(photo, after, self.edges)
+
+
+Frame = Face | BoxFrame
+
+
+def find_frame(photo: Tensor, box: Box | None, window: Window | None) -> Frame | str:
+    """With a `window`, the face in the box, or the reason why it has none to edit. Otherwise the box itself."""
+    return find_face(photo, window, box) if window else BoxFrame(box)
+
+
+def count_reasons(
+    reasons: Sequence[str] | NDArray[np.object_], groups: Mapping[str, NDArray[np.bool_]]
+) -> dict[str, dict[str, int]]:
+    """By group, how many images were not edited for each reason. An empty reason stands for an edited image."""
+    return {group: dict(Counter(filter(None, np.array(reasons, object)[rows]))) for group, rows in groups.items()}
+
+
+def describe_reasons(
+    reasons: Sequence[str] | NDArray[np.object_], groups: Mapping[str, NDArray[np.bool_]]
+) -> list[str]:
+    """A sentence for each reason, with its count in each group."""
+    counts, sentences = count_reasons(reasons, groups), []
+    for reason, total in Counter(filter(None, reasons)).most_common():
+        each = [
+            f"{own[reason]:,} of {groups[group].sum():,} in '{group}'" for group, own in counts.items() if reason in own
+        ]
+        sentences.append(
+            f"{total:,} of {len(reasons):,} images were passed over because {reason}"
+            + f" ({listing(each, 8)})" * bool(each)
+            + "."
+        )
+    return sentences

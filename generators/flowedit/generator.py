@@ -1,0 +1,160 @@
+"""`flowedit`: the denoiser and its edit, fitted to any images."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+import torch
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, field_validator
+from torch import Tensor, nn
+from torch.nn.functional import mse_loss
+
+from cuvbench.core.attributes import Intervention, Schema, Values
+from cuvbench.core.causal import CausalModel
+from cuvbench.core.coding import Coding
+from cuvbench.core.images import conform
+from cuvbench.core.runtime import current
+from cuvbench.core.samples import Samples, Shape, to_bytes
+from cuvbench.core.training import Sampler, infer, place
+from cuvbench.core.weights import load_weights, read_layout, save_weights
+from cuvbench.generators.base import Generator
+from cuvbench.generators.causal import CausalOptions
+from cuvbench.generators.editor import WEIGHTS
+from cuvbench.generators.flowedit.editing import EditOptions, FlowEditor, noise_for
+from cuvbench.generators.flowedit.networks import READER_WIDTHS, WIDTHS, Denoiser, reader
+from cuvbench.generators.flowedit.training import train_denoiser, train_reader
+from cuvbench.generators.stored import GRAPH
+
+_SIZES = "sizes.json"
+_CONVICTION = 0.8  # what the reader must see of a category, where 0 is the border and 1 a typical member
+_CPU_WIDTHS = (32, 48, 64)
+_SLOW_SIDE = 64
+
+
+class NetworkSizes(BaseModel):
+    patch: int
+    widths: tuple[int, int, int]
+
+
+class FlowEdit(Generator, CausalOptions, EditOptions):
+    """A denoiser that is told the attributes, and edits by the difference that they make (FlowEdit)."""
+
+    updates: PositiveInt | None = None
+    batch_size: int | None = Field(None, ge=2)
+    widths: tuple[PositiveInt, PositiveInt, PositiveInt] | None = None
+    """The channels at the three scales. These three options suit the device unless they are given."""
+    learning_rate: PositiveFloat | None = None
+    balanced: bool = True
+    """Whether batches follow the samples' weights, which in a run balance the label × group cells."""
+    steps: PositiveInt = 6
+    least_noise: PositiveFloat = 0.1
+    guidance: PositiveFloat = 2.0
+
+    _sizes: NetworkSizes
+    _shape: Shape
+    _coding: Coding
+    _networks: nn.ModuleDict
+    _causal_model: CausalModel
+
+    @field_validator("widths")
+    @classmethod
+    def _fit_attention(cls, widths: tuple[int, int, int] | None) -> tuple[int, int, int] | None:
+        if widths and widths[2] % 32:
+            raise ValueError("the last width must be a multiple of 32")
+        return widths
+
+    def fit(self, train: Samples, validation: Samples) -> None:
+        train = train if self.balanced else replace(train, weights=None)
+        (channels, *sides), large = train.shape, current().device.type == "cuda"
+        patch = 4 if max(sides) > 48 else 2 if max(sides) > 16 else 1
+        height, width = (max(1, round(side / (4 * patch))) * 4 * patch for side in sides)
+        self._sizes = NetworkSizes(patch=patch, widths=self.widths or (WIDTHS if large else _CPU_WIDTHS))
+        self._build((channels, height, width), train.schema)
+        self._causal_model = self._search(train)
+
+        updates, size = self.updates or (20_000 if large else 3000), self.batch_size or (128 if large else 32)
+        batches = Sampler(train.images, self._coding.encode(train.attributes), size=size, weights=train.weights)
+        rate = self.learning_rate or 0.1 / self._sizes.widths[0]
+
+        def fitted(images: Tensor) -> Tensor:
+            return conform(images, self._shape)
+
+        train_reader(self._networks["reader"], batches, max(1, updates // 3), mse_loss, lambda x: _roughened(fitted(x)))
+        train_denoiser(self._editor.denoiser, batches, updates, rate, (0.0, 1.4), fitted)
+
+    def intervene(self, samples: Samples, do: Intervention, hold: Collection[str] = ()) -> Samples:
+        factual = self._abduct(samples)
+        changed = self._causal_model.counterfactual(factual, do, hold)
+
+        def edit(images: Tensor, before: Tensor, after: Tensor) -> Tensor:
+            own = self._fitted(images)
+            switched = (before != after) & self._coding.categorical.to(own.device)
+            goal = torch.where(switched, _CONVICTION * after, self._networks["reader"](own) + after - before)
+            edited = self._editor.edit(own, before, after, goal, noise_for(own, "edit"))
+            return _overlay(images, (edited - own) * (before != after).any(1).view(-1, 1, 1, 1))
+
+        schema = self._coding.schema
+        images = infer(edit, samples.images, *map(self._coding.encode, (factual, changed))) if do else samples.images
+        return replace(samples, images=images, attributes={name: changed[name] for name in schema}, schema=schema)
+
+    def placebo(self, samples: Samples, edited: Samples) -> Samples:
+        def draw(images: Tensor, others: Tensor, factual: Tensor) -> Tensor:
+            own = self._fitted(images)
+            return _overlay(
+                images, self._editor.placebo(own, self._fitted(others), factual, noise_for(own, "placebo")) - own
+            )
+
+        return replace(
+            samples, images=infer(draw, samples.images, edited.images, self._coding.encode(self._abduct(samples)))
+        )
+
+    def save(self, folder: Path) -> None:
+        save_weights(self._networks, folder / WEIGHTS, self._shape, self._coding.schema)
+        (folder / _SIZES).write_text(self._sizes.model_dump_json())
+        (folder / GRAPH).write_text(self._causal_model.model_dump_json(indent=2), encoding="utf-8")
+
+    def load(self, folder: Path) -> None:
+        self._sizes = NetworkSizes.model_validate_json((folder / _SIZES).read_bytes())
+        self._build(*read_layout(folder / WEIGHTS))
+        load_weights(self._networks, folder / WEIGHTS)
+        self._causal_model = CausalModel.model_validate_json((folder / GRAPH).read_bytes())
+
+    @property
+    def causal_model(self) -> CausalModel:
+        return self._causal_model
+
+    @property
+    def slow(self) -> bool:
+        return current().device.type == "cpu" and (max(self._shape) >= _SLOW_SIDE or self._sizes.widths > _CPU_WIDTHS)
+
+    @property
+    def _editor(self) -> FlowEditor:
+        return FlowEditor(cast(Denoiser, self._networks["denoiser"]), self._networks["reader"], self)
+
+    def _build(self, shape: Shape, schema: Schema) -> None:
+        self._shape, self._coding = shape, Coding(schema)
+        halvings = max(2, (max(shape) // 4).bit_length() - 1)
+        networks = {
+            "denoiser": Denoiser(shape, self._coding.size, self._sizes.patch, self._sizes.widths),
+            "reader": reader(self._coding.size, shape[0], READER_WIDTHS[:halvings]),
+        }
+        self._networks = place(nn.ModuleDict(networks))
+
+    def _abduct(self, samples: Samples) -> Values:
+        """Every attribute: as given, or else as read from the image."""
+        read = self._coding.decode(infer(lambda images: self._networks["reader"](self._fitted(images)), samples.images))
+        return {name: np.asarray(samples.attributes.get(name, read[name]), float) for name in read}
+
+    def _fitted(self, images: Tensor) -> Tensor:
+        return 2 * conform(images, self._shape) - 1
+
+
+def _roughened(images: Tensor) -> Tensor:
+    """The reader has to read edits that are half made."""
+    return images + 0.03 * torch.randn_like(images)
+
+
+def _overlay(images: Tensor, change: Tensor) -> Tensor:
+    return to_bytes(images + conform(change / 2, images.shape[1:]))

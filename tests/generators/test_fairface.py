@@ -1,0 +1,187 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+from pytest import approx
+from torch import nn
+from torch.nn.functional import interpolate
+
+import cuvbench
+from cuvbench.core.attributes import Attribute
+from cuvbench.core.columns import code_values
+from cuvbench.core.errors import InputError
+from cuvbench.core.faces.alignment import WIDE
+from cuvbench.core.faces.finding import NO_FACE, find_face
+from cuvbench.core.faces.skin import skin_tone
+from cuvbench.core.images import write_png
+from cuvbench.core.samples import Samples
+from cuvbench.evaluation.probe import FaceProbe
+from cuvbench.generators.fairface.attributes import FOLDER, SCHEMA, SHAPE
+from cuvbench.generators.fairface.photographs import FairFace
+from cuvbench.generators.fairface.rebuild import rebuild
+from cuvbench.generators.flowedit.editing import EditOptions, FlowEditor
+from cuvbench.generators.stored import load_generator
+
+
+@pytest.fixture(scope="module")
+def generator():
+    return load_generator("fairface")[0]
+
+
+@pytest.fixture(scope="module")
+def face(portrait, generator):
+    return generator.intervene(Samples(find_face(portrait, WIDE).crop(portrait, SHAPE[1:])[None], {}, SCHEMA), {})
+
+
+def save(folder, photos, **columns):
+    folder.mkdir()
+    names = [f"{row}.png" for row in range(len(photos))]
+    for name, photo in zip(names, photos, strict=True):
+        write_png(photo, folder / name)
+    pd.DataFrame({"file_name": names, **columns}).to_csv(folder / "metadata.csv", index=False)
+    return folder
+
+
+def toned(portrait, count):
+    """Every other one is darker."""
+    return [(portrait * (0.5 if row % 2 else 1) * (1 - row / count / 4)).byte() for row in range(count)]
+
+
+@torch.no_grad()
+def test_the_weights_give_the_picture_that_they_gave_where_they_were_trained(generator):
+    blobs = torch.rand(1, 3, 8, 8, generator=torch.Generator().manual_seed(0))
+    image, draws = interpolate(blobs, 128, mode="bilinear") * 2 - 1, torch.Generator().manual_seed(1)
+    generator._reader.eval()
+    wanted = (factual := generator._read(image)).clone()
+    wanted[:, 0] = 1
+    editor = FlowEditor(generator._denoiser.eval(), generator._read, EditOptions(read_back=False))
+    edited = editor.edit(image, factual, wanted, wanted, lambda: torch.randn(image.shape, generator=draws))
+    assert factual[0, :3].tolist() == approx([-0.4649, -0.0530, 0.1614], abs=1e-3)
+    assert edited[0, :, 64, 64].tolist() == approx([-0.7348, 0.3345, -0.3333], abs=1e-3)
+    assert edited[0, :, 40, 90].tolist() == approx([0.6884, -0.0653, -0.7530], abs=1e-3)
+
+
+def test_an_edit_changes_its_attribute_and_keeps_the_complexion_and_a_placebo_changes_none(generator, face):
+    probe, edited = FaceProbe(FOLDER), generator.intervene(face, {"age": 25})
+    placebo = generator.placebo(face, edited)
+    before, after, idle = (probe.read(samples.images) for samples in (face, edited, placebo))
+    assert before["age"] - after["age"] > 15 > 2 * abs(before["age"] - idle["age"])
+    assert skin_tone(edited.images) == approx(skin_tone(face.images), abs=8)
+    sizes = [(samples.images.float() - face.images).norm() for samples in (edited, placebo)]
+    assert 0.6 < sizes[1] / sizes[0] < 1.5
+
+
+def test_edit_marks_what_it_made_and_says_what_it_left(portrait, tmp_path):
+    data = save(tmp_path / "photos", [portrait, torch.full((3, 50, 70), 99).byte()], gender=["F", "M"])
+    with pytest.warns(UserWarning, match=f"1 of 2 images were passed over because {NO_FACE} .1 of 1 in 'male'"):
+        table = cuvbench.edit("fairface", data=data, do={"smiling": 1}, out=tmp_path / "out")
+    assert list(table.not_edited) == ["", NO_FACE]
+    with (
+        Image.open(tmp_path / "out" / table.file_name[0]) as made,
+        Image.open(tmp_path / "out" / table.file_name[1]) as left,
+    ):
+        assert (made.size, left.size) == ((256, 300), (70, 50))
+        assert "TrainedAlgorithmicMedia" in made.info["XML:com.adobe.xmp"] and not left.info
+        assert np.array_equal(np.array(made)[-40:], portrait.permute(1, 2, 0)[-40:])
+
+
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [("sex", ["F", " m"]), ("gender", ["Woman", "MALE"]), ("Male", [-1, 1]), ("female", ["yes", "no"])],
+)
+def test_gender_is_read_as_tables_spell_it(column, cells):
+    assert code_values(pd.Series([*cells, None], name=column), SCHEMA["gender"]) == approx([0, 1, np.nan], nan_ok=True)
+    assert np.isnan(code_values(pd.Series([0, 1], name="gender"), SCHEMA["gender"])).all()
+
+
+def test_no_face_is_made_younger_than_18(portrait, tmp_path):
+    with pytest.raises(InputError, match="no face younger than 18"):
+        cuvbench.edit("fairface", data=save(tmp_path / "photos", [portrait]), do={"age": 17}, out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_in_a_run_it_takes_the_data_sets_names_and_passes_over_what_it_cannot_edit(portrait, tmp_path):
+    schema = {"Male": Attribute(low=0, high=1, categories=("0", "1")), "Age": Attribute(low=0, high=90)}
+    photos = torch.stack([portrait, torch.zeros_like(portrait)])
+    samples = Samples(photos, {"Male": np.zeros(2), "Age": np.full(2, 70.0)}, schema)
+    (fitted := FairFace()).fit(samples, samples)
+    fitted.save(tmp_path)
+    (generator := FairFace()).load(tmp_path)
+    edited = generator.intervene(samples, {"Male": 1})
+    assert list(edited.not_edited) == ["", NO_FACE] and (edited.images != photos).flatten(1).any(1).tolist() == [
+        True,
+        False,
+    ]
+    child = generator.intervene(replace(samples), {"Age": 9})
+    assert torch.equal(child.images, photos) and "under 18" in child.not_edited[0]
+
+
+def test_an_audit_measures_skin_tone_and_finds_it_to_be_a_cause(portrait, tmp_path):
+    photos = [*toned(portrait, 24), torch.zeros_like(portrait)]
+    data = save(tmp_path / "photos", photos, label=[0, 0, 1, 1] * 6 + [1])
+    patch = (slice(None), slice(None), slice(105, 120), slice(100, 160))
+    border = sum(photo[None][patch].float().mean() for photo in photos[:24]) / 24 / 255
+    models = {
+        "by skin": lambda x: 50 * (x[patch].mean((1, 2, 3)) - border),
+        "by corner": lambda x: x[:, 2, 0, -1] - 0.5,
+    }
+    audit = cuvbench.audit(
+        data,
+        label="label",
+        sensitive="skin_tone:0",
+        model=models,
+        generator="fairface",
+        sample=20,
+        out=tmp_path / "audit",
+    )
+    assert [verdict.cause for verdict in audit.verdicts] == ["shown", "not shown"]
+    assert audit.metric("cf_effect", model="by corner").value == 0 and audit.edits[0].sample == 20
+    page = (tmp_path / "audit" / "audit.html").read_text(encoding="utf-8")
+    assert "it is not race" in page and NO_FACE in page and "edits by fairface" in page
+
+
+def test_a_generator_fitted_on_faces_edits_only_the_face(portrait, tmp_path):
+    data = save(tmp_path / "photos", [*toned(portrait, 110), torch.zeros_like(portrait)], dark=[0, 1] * 55 + [0])
+    options = {"method": "cvae", "options": {"updates": 150}, "probe_updates": 100, "size": 16}
+    card = cuvbench.fit(data, attributes="dark", faces=True, out=tmp_path / "generator", **options)
+    assert card.faces and NO_FACE in " ".join(card.notes)
+    one = save(tmp_path / "one", [portrait], dark=[0])
+    table = cuvbench.edit(tmp_path / "generator", data=one, do={"dark": 1}, out=tmp_path / "out")
+    with Image.open(tmp_path / "out" / table.file_name[0]) as made:
+        change = np.array(made).astype(int) - portrait.permute(1, 2, 0).numpy()
+    assert change[105:120, 100:160].mean() < -30 and not change[-40:].any()
+
+
+def test_a_run_trains_on_its_edits_and_says_which_images_had_none(portrait, tmp_path):
+    photos = [photo[:, 50:190, 60:200] for photo in toned(portrait, 70)]
+    tones = skin_tone(torch.stack([find_face(photo, WIDE).crop(photo, SHAPE[1:]) for photo in photos[:2]]))
+    splits = ["train"] * 30 + ["validation"] * 20 + ["test"] * 20
+    photos[0] = torch.zeros_like(photos[0])
+    data = save(
+        tmp_path / "photos",
+        photos,
+        label=[0, 0, 1, 1] * 17 + [0, 1],
+        skin_tone=np.tile(tones, 35) + np.arange(70) / 20,
+        split=splits,
+    )
+    options = {"folder": {"size": 96}, "classifiers": {"updates": 5}, "probe": {"updates": 60}, "cvae": {"updates": 5}}
+    spec = {"dataset": str(data), "label": "label", "sensitive": "skin_tone:0", "seeds": 1, "judge_error": 0.1}
+    cuvbench.run(spec | {"classifiers": ["augment+fairface"], "options": options}, out=tmp_path / "run", jobs=1)
+    results = pd.read_csv(tmp_path / "run" / "results.csv").set_index(["method", "metric"]).value
+    assert results["fairface", "success/skin_tone"] > 0.5 and results["augment+fairface", "accuracy"] >= 0
+    assert f"1 of 30 images were passed over because {NO_FACE}" in (tmp_path / "run" / "report.html").read_text("utf-8")
+
+
+def test_the_weights_can_be_rebuilt(portrait, face, tmp_path):
+    photos = toned(portrait, 4)
+    ages, races = ["03-Sep", "Oct-19", "20-29", "more than 70"], ["Black", "White", "Indian", "East Asian"]
+    fairface = save(tmp_path / "faces", photos, age=ages, race=races, gender=["Male", "Female"] * 2)
+    features = nn.Sequential(nn.Conv2d(3, 4, 16, 16), nn.AdaptiveAvgPool2d(1), nn.Flatten())
+    rebuild(fairface, save(tmp_path / "london", photos, smiling=[0, 1] * 2), tmp_path / "new", 1e-5, features)
+    rebuilt, card = load_generator(tmp_path / "new")
+    assert card.ready_made and card.digest != load_generator("fairface")[1].digest
+    assert rebuilt.intervene(face, {"age": 30}).images.shape == face.images.shape
+    assert FaceProbe(tmp_path / "new").read(face.images).keys() == SCHEMA.keys()
