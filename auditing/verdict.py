@@ -172,6 +172,8 @@ def _cause(column: Selection, label: Selection, consistency: Consistency, alpha:
         f"in place of '{source}', a net {estimate.value:.1%} of the answers turn to '{answer}' ({estimate.low:.1%} to "
         f"{estimate.high:.1%})."
     )
+    if not shown and (estimate.low or 0) > NEGLIGIBLE:
+        first += " That is not clear enough, given all the comparisons made and what the edits do to the true answer."
 
     def flipped(answers: Answers) -> str:
         return f"{1 - (consistency.survival(answers).value or 0):.1%}"

@@ -21,6 +21,8 @@ class Attribute(BaseModel):
     low: float
     high: float
     categories: tuple[str, ...] = ()
+    reach: float = Field(np.inf, exclude=True)
+    """How far beyond the groups' outermost thresholds an edit to another group may go."""
     synonyms: tuple[tuple[str, str], ...] = Field((), exclude=True)
     """Other people's words for its two categories, each with the one that it stands for."""
 

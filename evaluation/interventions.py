@@ -74,9 +74,10 @@ def opposites(values: NDArray[np.float64], attribute: Attribute, cuts: Sequence[
     if not attribute.continuous or not cuts:
         count = round(attribute.high - attribute.low) + 1
         return [attribute.low + (values - attribute.low + step) % count for step in range(1, count)]
+    low, high = np.clip([cuts[0] - attribute.reach, cuts[-1] + attribute.reach], attribute.low, attribute.high)
     if len(cuts) == 1:
-        return [np.clip(2 * cuts[0] - values, attribute.low, attribute.high)]
-    edges = np.clip([attribute.low, *cuts, attribute.high], attribute.low, attribute.high)
+        return [np.clip(2 * cuts[0] - values, low, high)]
+    edges = np.clip([low, *cuts, high], low, high)
     bins, count = np.digitize(values, cuts), len(cuts) + 1
     within = np.clip((values - edges[bins]) / np.maximum(np.diff(edges)[bins], 1e-12), 0, 1 - 1e-6)
     return [np.interp((bins + step) % count + within, np.arange(count + 1), edges) for step in range(1, count)]

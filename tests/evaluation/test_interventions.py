@@ -16,6 +16,7 @@ HAIR = Attribute(low=0, high=2, categories=("black", "blond", "red"))
 def test_a_number_is_mirrored_about_its_threshold_within_its_range():
     (mirrored,) = opposites(np.array([25.0, 50, 75]), AGE, (40,))
     assert mirrored.tolist() == [55, 30, 20]
+    assert opposites(np.array([25.0, 45, 75]), Attribute(low=20, high=80, reach=10), (40,))[0].tolist() == [50, 35, 30]
 
 
 def test_a_category_becomes_each_other_one():
