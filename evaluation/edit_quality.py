@@ -79,10 +79,11 @@ def fitness(edits: Sequence[Readings], groups: Mapping[str, Mask]) -> list[str]:
     """For each attribute, whether an audit would accept its edits: by the same rule, with 95% intervals."""
     fit, sentences = [], []
     for readings in edits:
-        name, (low, high) = readings.name, _interval(readings, Readings.effect, readings.name)
+        name = readings.name
         if poor := why_too_poor(readings, None, groups):
             sentences.append(f"It is not fit for an audit of {name}: {poor}.")
             continue
+        low, high = _interval(readings, Readings.effect, name)
         effect = f"its edits achieve {readings.effect():.0%} of the requested change ({low:.0%} to {high:.0%})"
         if not EFFECT[0] <= low <= high <= EFFECT[1]:
             needed = f"{EFFECT[0]:.0%} to {EFFECT[1]:.0%} is needed"

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from cuvbench.core.attributes import LATENT, Schema, Values
+from cuvbench.core.attributes import LATENT, Intervention, Schema, Values
 from cuvbench.core.columns import read_attributes, read_value
 from cuvbench.core.errors import InputError, unknown
 from cuvbench.core.faces.framing import Frame, find_frame
@@ -85,7 +85,7 @@ def edit_stream(
     card: GeneratorCard,
     photos: Iterable[tuple[Tensor, Box | None]],
     known: Values,
-    do: Mapping[str, float],
+    do: Intervention,
     hold: Sequence[str],
 ) -> Iterator[EditedPhoto]:
     """Edit images in order, in batches of neighbours whose parts to edit share a size."""
@@ -101,7 +101,8 @@ def edit_stream(
             rows, originals, frames, crops = map(list, zip(first, *islice(alike, size - 1), strict=True))  # noqa: B031
             edited = Samples(torch.empty(0), {name: values[rows] for name, values in known.items()}, card.attributes)
             if first[3] is not None:
-                edited = generator.intervene(replace(edited, images=torch.stack(crops)), do, hold)
+                own = {name: value[rows] if isinstance(value, np.ndarray) else value for name, value in do.items()}
+                edited = generator.intervene(replace(edited, images=torch.stack(crops)), own, hold)
             for at, (photo, frame) in enumerate(zip(originals, frames, strict=True)):
                 reason = frame if isinstance(frame, str) else "" if edited.not_edited is None else edited.not_edited[at]
                 if reason:

@@ -36,6 +36,7 @@ from cuvbench.generators.fairface.attributes import (
     SHAPE,
     SIDE,
     age_code,
+    conditions,
     decode,
     square,
 )
@@ -153,8 +154,7 @@ class AlignedFairFace(Generator, EditOptions):
         return FlowEditor(self._denoiser, self._read, self, keep_complexion)
 
     def _read(self, faces: Tensor) -> Tensor:
-        outputs = self._reader(faces)
-        return torch.cat([outputs[:, : len(LEARNED)], 1.5 * outputs[:, len(LEARNED) :].softmax(1)], dim=1)
+        return conditions(self._reader(faces))
 
     def _read_bytes(self, images: Tensor) -> Tensor:
         return self._read(2 * images - 1)

@@ -14,17 +14,15 @@ from pydantic import Field, TypeAdapter
 from cuvbench.core.attributes import Attribute, Intervention, Values
 from cuvbench.core.columns import code_values
 from cuvbench.core.errors import NotApplicableError, listing
-from cuvbench.core.faces.alignment import WIDE, Face
-from cuvbench.core.faces.finding import find_face
 from cuvbench.core.runtime import current
 from cuvbench.core.samples import Samples
 from cuvbench.generators.base import Generator
+from cuvbench.generators.editing import edit_stream
 from cuvbench.generators.fairface.aligned import AlignedFairFace
-from cuvbench.generators.fairface.attributes import ADULT, FOLDER, NAME, SCHEMA, SHAPE
+from cuvbench.generators.fairface.attributes import ADULT, FOLDER, NAME, SCHEMA
 from cuvbench.generators.identity import Identity
 
 _NAMES = "names.json"
-_AT_A_TIME = 64
 _STORED = TypeAdapter(dict[str, tuple[str, list[int]]])
 
 
@@ -62,23 +60,14 @@ class FairFace(Generator):
             return replace(
                 changed, not_edited=np.full(len(samples), f"{NAME} does not edit {listing(strange)}", object)
             )
-        faces = [find_face(photo, WIDE) for photo in samples.images]
-        reasons = np.array([face if isinstance(face, str) else "" for face in faces], object)
         wanted = self._own({name: changed.attributes[name] for name in do})
-        reasons[wanted.get("age", np.full(len(samples), ADULT)) < ADULT] = f"the age asked for is under {ADULT}"
-        images, found = (
-            samples.images.clone(),
-            [(row, face) for row, face in enumerate(faces) if isinstance(face, Face) and not reasons[row]],
-        )
-        for start in range(0, len(found), _AT_A_TIME):
-            rows = [row for row, _ in found[start : start + _AT_A_TIME]]
-            crops = torch.stack([face.crop(images[row], SHAPE[1:]) for row, face in found[start : start + _AT_A_TIME]])
-            factual = Samples(crops, {name: values[rows] for name, values in self._own(samples.attributes).items()})
-            edited = _aligned(current().device).intervene(
-                factual, {name: values[rows] for name, values in wanted.items()}
-            )
-            for (row, face), before, after in zip(found[start:], crops, edited.images, strict=False):
-                images[row] = face.paste(images[row], before, after)
+        images, reasons = samples.images.clone(), np.full(len(samples), f"the age asked for is under {ADULT}", object)
+        rows = np.flatnonzero(wanted.get("age", np.full(len(samples), ADULT)) >= ADULT)
+        known = {name: values[rows] for name, values in self._own(samples.attributes).items()}
+        targets = {name: values[rows] for name, values in wanted.items()}
+        aligned, photos = _aligned(current().device), ((samples.images[row], None) for row in rows)
+        for row, edited in zip(rows, edit_stream(aligned, aligned.card(), photos, known, targets, ()), strict=True):
+            images[row], reasons[row] = edited.image, edited.not_edited
         return replace(changed, images=images, not_edited=reasons)
 
     def save(self, folder: Path) -> None:

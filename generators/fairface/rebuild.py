@@ -30,7 +30,19 @@ from cuvbench.core.selection import Selection
 from cuvbench.core.tables.files import read_table
 from cuvbench.core.tables.table import Table
 from cuvbench.core.training import Objective, Sampler, infer, place, train
-from cuvbench.generators.fairface.attributes import BIN_STARTS, FLOW, LEARNED, PROBE, RACES, READER, SCHEMA, SIDE
+from cuvbench.generators.fairface.attributes import (
+    AGE_CODES,
+    BIN_STARTS,
+    FLOW,
+    LEARNED,
+    PROBE,
+    RACE_SCALE,
+    RACES,
+    READER,
+    SCHEMA,
+    SIDE,
+    conditions,
+)
 from cuvbench.generators.flowedit.networks import Denoiser, reader
 from cuvbench.generators.flowedit.training import train_denoiser, train_reader
 
@@ -106,8 +118,8 @@ def _given_labels(table: Table, smiles: Tensor) -> Tensor:
     values, _ = read_attributes(table, schema, schema)
     # A spreadsheet turns the bins 3-9 and 10-19 into dates.
     starts = [10 if "oct" in text.lower() else int(re.findall(r"\d+", text)[0]) for text in table.text("age")]
-    age = (np.searchsorted(BIN_STARTS, starts, side="right") - 1 - 3.5) / 1.7
-    race = 1.5 * np.eye(len(RACES))[values["race"].astype(int)]
+    age = AGE_CODES[np.searchsorted(BIN_STARTS, starts, side="right") - 1]
+    race = RACE_SCALE * np.eye(len(RACES))[values["race"].astype(int)]
     return torch.from_numpy(np.column_stack([2 * values["gender"] - 1, age, smiles, race])).float()
 
 
@@ -120,8 +132,7 @@ def _soft_labels(network: nn.Module, batches: Sampler, images: Tensor, given: Te
         return _error(labeller(_mirrored(batch)).float(), targets)
 
     train("labels", [Objective(labeller, loss, 5e-5, clip=1.0), Objective(head, loss, 1e-3)], batches, updates=updates)
-    outputs = infer(labeller, images)
-    read = torch.cat([outputs[:, : len(LEARNED)], 1.5 * outputs[:, len(LEARNED) :].softmax(1)], dim=1)
+    read = conditions(infer(labeller, images))
     return read.lerp(given, torch.tensor([0, 0.25, 0, *[0.3] * len(RACES)]))
 
 
@@ -139,7 +150,7 @@ def _quality(images: Tensor) -> np.ndarray:
 def _error(outputs: Tensor, targets: Tensor) -> Tensor:
     count = len(LEARNED)
     return 3 * mse_loss(outputs[:, :count], targets[:, :count]) + cross_entropy(
-        outputs[:, count:], targets[:, count:] / 1.5
+        outputs[:, count:], targets[:, count:] / RACE_SCALE
     )
 
 
