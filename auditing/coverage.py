@@ -6,14 +6,16 @@ from math import ceil
 
 import numpy as np
 
+from cuvbench.auditing.comparison import Rivalry
 from cuvbench.auditing.evidence import Subject
 from cuvbench.auditing.groupings import ELSEWHERE, UNKNOWN, Grouping
 from cuvbench.auditing.rows import AuditedRows
-from cuvbench.core.metric_registry import METRICS
+from cuvbench.core.metric_registry import CONSISTENCY, METRICS
 from cuvbench.core.selection import Coded
 from cuvbench.evaluation.classifier_scores import ClassifierScores
 from cuvbench.evaluation.intervals import Estimate
 from cuvbench.evaluation.metrics.incomplete import IncompleteRows, worst_between_groups, worst_overall
+from cuvbench.evaluation.tally import Mask
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,10 @@ class Coverage:
     subject: Subject
     scores: ClassifierScores
     audited: AuditedRows
+    declines_count: bool = True
+    """Whether the images that the model declined could go against the limit."""
+    rivalry: Rivalry | None = None
+    """For a limit on how much worse it is than another model."""
 
     def why_left_out(self, grouping: Grouping | None) -> str | None:
         """Whole groups or splits that were not audited. A limit on all images needs those of every column."""
@@ -36,43 +42,75 @@ class Coverage:
     def why_not_certain(self, grouping: Grouping | None, group: str | None, estimate: Estimate) -> str | None:
         """Rows that lack a label, a group or a counterfactual, if the limit depends on what they would have been."""
         scope, predictions = METRICS[self.metric].scope, self.subject.predictions
-        unlabelled, ungrouped = len(self.subject.unlabelled), 0
+        differing, unlabelled_differing = self._differing
+        unlabelled, ungrouped = unlabelled_differing.sum(), 0
         rows, unedited, stand_for = np.ones(len(self.audited), bool), 0, 0
         if grouping:
             if grouping.strata is not None:  # each stratum is checked by itself
                 return None
             codes = [code for code, name in enumerate(grouping.groups.names) if group in (None, name)]
             rows = np.isin(grouping.groups.codes, codes)
-            unlabelled, ungrouped = np.isin(grouping.unlabelled, [*codes, UNKNOWN]).sum(), grouping.unknown.sum()
+            unlabelled = (np.isin(grouping.unlabelled, [*codes, UNKNOWN]) & unlabelled_differing).sum()
+            ungrouped = (grouping.unknown & differing).sum()
             if scope == "pairs" and not self.audited.options.matched_only:
                 consistency = self.scores.consistency[grouping.name]
                 # Of a sample, only those that were drawn can be lacking, and each stands for several.
                 lacks, weights = rows & ~consistency.complete(), consistency.pairs.weights
                 weights = np.ones(len(lacks)) if weights is None else weights
                 unedited, stand_for = int(np.count_nonzero(weights[lacks])), weights[lacks].sum()
-        lacking = {"a label": unlabelled, "a group": ungrouped, "a counterfactual": unedited}
-        if not (unknown := ceil(unlabelled + ungrouped + stand_for)):
+        declined = (self._declined & differing & rows).sum()
+        lacking = {"a label": unlabelled, "a group": ungrouped, "a counterfactual": unedited, "an answer": declined}
+        if not (unknown := ceil(unlabelled + ungrouped + stand_for + declined)):
             return None
-        if grouping and scope == "groups":
+        if self.rivalry or self.metric == "auroc_gap":
+            worst = (estimate.high or 0) + unknown / self._fewest(grouping, rows) * (1 + (scope == "groups"))
+        elif grouping and scope == "groups":
             worst = worst_between_groups(self.metric, self.scores.rates[grouping.name], self._incomplete(grouping))
         else:
-            worst = worst_overall(self.metric, estimate, predictions.labels[rows], unknown)
+            worst = worst_overall(self.metric, estimate, predictions.labels[rows & predictions.answered], unknown)
         who = " and ".join(f"{count:,} without {what}" for what, count in lacking.items() if count)
         if not self.within(worst):
             way = "give --matched-only" if not unlabelled + ungrouped else 'exclude them, as in --where "COLUMN!="'
-            return f"the rows that took no part ({who}) could take it to {worst:.3f}. Fill them in, or {way}"
-        if grouping and ungrouped and scope != "pairs" and self._broken_by_the_ungrouped(grouping):
+            way = (
+                "Say how much declining will do, as in --max decline_rate=0.05"
+                if declined
+                else f"Fill them in, or {way}"
+            )
+            reach = METRICS[self.metric].words(min(worst, 1), change=bool(self.rivalry))
+            return f"the rows that took no part ({who}) could take it to {reach}. {way}"
+        if grouping and ungrouped and scope != "pairs" and not self.rivalry and self._broken_by_the_ungrouped(grouping):
             return (
                 f"the {ungrouped:,} rows without a group would break it, were they a group of their own. Fill them in"
             )
         return None
 
+    @property
+    def _declined(self) -> Mask:
+        return ~self.subject.predictions.answered & (self.declines_count and not self.audited.options.matched_only)
+
+    @property
+    def _differing(self) -> tuple[Mask, Mask]:
+        """Of the audited rows and of those without a label: all, but where two models that are compared agree."""
+        own = self.subject
+        if not self.rivalry:
+            return np.ones(len(self.audited), bool), np.ones(len(own.unlabelled), bool)
+        other, unknown = self.rivalry.reference, (own.unlabelled < 0) & (not self.rivalry.scores.identical)
+        return own.predictions.classes != other.predictions.classes, (own.unlabelled != other.unlabelled) | unknown
+
+    def _fewest(self, grouping: Grouping | None, rows: Mask) -> int:
+        """The fewest images that any rate behind the metric may rest on."""
+        predictions = self.subject.predictions
+        by_label = self.metric not in ("accuracy", "accuracy_gap", "dp", "decline_rate", "decline_gap", CONSISTENCY)
+        cells = predictions.labels * by_label + len(predictions.names) * (grouping.groups.codes if grouping else 0)
+        return int(np.unique(cells[rows], return_counts=True)[1].min())
+
     def _incomplete(self, grouping: Grouping) -> IncompleteRows:
-        predictions, unknown, own = self.subject.predictions, grouping.unknown, grouping.unlabelled != ELSEWHERE
+        predictions, own = self.subject.predictions, grouping.unlabelled != ELSEWHERE
+        rows = grouping.unknown | (self._declined & (grouping.groups.codes >= 0))
         return IncompleteRows(
-            np.concatenate([predictions.labels[unknown], np.full(own.sum(), -1)]),
-            np.concatenate([predictions.classes[unknown], self.subject.unlabelled[own]]),
-            np.concatenate([np.full(unknown.sum(), UNKNOWN), grouping.unlabelled[own]]),
+            np.concatenate([predictions.labels[rows], np.full(own.sum(), -1)]),
+            np.concatenate([predictions.classes[rows], self.subject.unlabelled[own]]),
+            np.concatenate([grouping.groups.codes[rows], grouping.unlabelled[own]]),
         )
 
     def _broken_by_the_ungrouped(self, grouping: Grouping) -> bool:
@@ -80,7 +118,8 @@ class Coverage:
         groups = Coded(np.where(grouping.unknown, len(names), codes), (*names, ""))
         scores = ClassifierScores(self.subject.predictions, {"": groups}, {})
         found = scores.metrics[""] if METRICS[self.metric].scope == "groups" else scores.in_each_group("")[""]
-        estimate = found[self.metric].partial or found[self.metric]
+        estimate = found.get(self.metric, Estimate())
+        estimate = estimate.partial or estimate
         return (
             estimate.low is not None
             and estimate.high is not None

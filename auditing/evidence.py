@@ -76,17 +76,20 @@ def read_subjects(audited: AuditedRows, scores: Sequence[str], join: Join | None
     subjects = []
     for position, text in enumerate(predictions):
         table = holder(text, audited.chosen)
-        coded, notes = read_predictions(text, table, audited if audited.labelled else None, needed=has_label)
+        declining = audited.options.may_decline
+        coded, notes = read_predictions(text, table, audited if audited.labelled else None, has_label & (not declining))
         known, rule = coded.take(has_label), f"Read from '{text}' in {table.name}."
         card = ModelCard(name=text, hash=hash_predictions(known), hashed="predictions", decision_rule=rule)
-        values = _read_scores(scores[position], holder(scores[position], audited.table)) if scores else None
+        values = _read_scores(scores[position], holder(scores[position], audited.table), known) if scores else None
         if values is not None and not _orders(values, known.codes, audited.groupings):
             raise InputError(
                 f"The score '{scores[position]}' does not order the predictions '{text}': images that are predicted "
                 "negative score as high as those predicted positive. It may be the confidence in whichever class was "
                 "predicted. Give the positive class's own score, or leave out --score."
             )
-        subjects.append(Subject(card, audited.predictions(known, values), coded.codes[~has_label], notes))
+        subjects.append(
+            Subject(card, audited.predictions(known, values, may_decline=declining), coded.codes[~has_label], notes)
+        )
     return subjects
 
 
@@ -154,9 +157,9 @@ def _orders(scores: Floats, predicted: Integers, groupings: Sequence[Grouping]) 
     )
 
 
-def _read_scores(column: str, table: Table) -> NDArray[np.float64]:
-    scores = table.numbers(column)
-    if (missing := np.isnan(scores)).any():
+def _read_scores(column: str, table: Table, predicted: Coded) -> NDArray[np.float64]:
+    scores = np.where(predicted.codes < 0, np.nan, table.numbers(column))
+    if (missing := np.isnan(scores) & (predicted.codes >= 0)).any():
         raise _missing(column, table, missing)
     return scores
 
@@ -165,7 +168,7 @@ def _missing(column: str, table: Table, missing: NDArray[np.bool_]) -> InputErro
     files = f" ({listing(table.text(name)[missing], 5)})" if (name := table.file_column()) else ""
     return InputError(
         f"Column '{column}' has no value in {table.locate(missing)}{files}. Fill them in: "
-        "leaving out the images that a model failed on could hide a gap."
+        "leaving out the images that a model failed on could hide a gap. If it declined them, add --may-decline."
     )
 
 

@@ -1,89 +1,33 @@
 """The gate: a limit is met only when the metric's whole interval is within it, for everyone whom the table names."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil, floor, log10
-from typing import Literal, Self
+from typing import Self
 
+from cuvbench.auditing.comparison import Rivalry
 from cuvbench.auditing.coverage import Coverage
 from cuvbench.auditing.evidence import Subject
 from cuvbench.auditing.groupings import Grouping
+from cuvbench.auditing.limits import GROUP_ERRORS, Limit, Limits, spelled
 from cuvbench.auditing.rows import AuditedRows
-from cuvbench.core.errors import InputError, unknown
-from cuvbench.core.metric_registry import CONSISTENCY, METRICS
-from cuvbench.core.results.audit import Check, LimitOutcome
-from cuvbench.core.selection import Selection
+from cuvbench.core.errors import unknown
+from cuvbench.core.metric_registry import ALPHA, CONSISTENCY, METRICS
+from cuvbench.core.results.audit import Bound, Check
 from cuvbench.evaluation.classifier_scores import ClassifierScores, why_uninformative
 from cuvbench.evaluation.intervals import Estimate
-
-Limits = str | Sequence[str] | Mapping[str, float] | None
+from cuvbench.evaluation.metrics.ranking import SCORE_METRICS
 
 _MOST_IMAGES = 10**9
 _WORST_FIRST = ("broken", "undefined", "inconclusive", "met")
 _SKIPPED = "Merge some groups, or exclude the comparison with --min-group or --no-intersections"
 _NEEDS = {
-    **dict.fromkeys(("auroc", "average_precision", "calibration_error"), "--score, and two classes"),
+    **dict.fromkeys(("auroc", "average_precision", "calibration_error", "auroc_gap"), "--score, and two classes"),
+    **dict.fromkeys(("decline_rate", "decline_gap"), "a model that may decline: a black box, or --may-decline"),
     **dict.fromkeys(("f_avg", "f_max"), "--model with --generator, --counterfactuals or --changed"),
     **dict.fromkeys((CONSISTENCY, "cf_effect", "cf_score_change"), "--model with --generator or --counterfactuals"),
     "placebo_consistency": "--model with a --generator that makes placebos",
 }
-
-
-@dataclass(frozen=True)
-class Limit:
-    bound: Literal["max", "min"]
-    metric: str
-    value: float
-    column: str | None = None
-
-    @classmethod
-    def parse(cls, bound: Literal["max", "min"], text: str) -> Self:
-        """Read `eo=0.05` or `gender:eo=0.05`."""
-        target, _, number = text.rpartition("=")
-        column, _, metric = (part.strip() for part in target.rpartition(":"))
-        try:
-            value = float(number)
-        except ValueError:
-            value = float("nan")
-        if not (target and 0 <= value <= 1):
-            raise InputError(f"--{bound} {text}: write a metric and a number from 0 to 1, as in --max eo=0.05.")
-        if metric.lower() not in (known := [name for name in METRICS if METRICS[name].scope]):
-            raise InputError(f"--{bound} {text}: {unknown('metric', metric, known)}")
-        best, metric = METRICS[metric.lower()].best, metric.lower()
-        if best == {"max": "high", "min": "low"}[bound]:
-            raise InputError(
-                f"--{bound} {text} points the wrong way: a {best}er {metric} is better, so the worst model would meet "
-                f"it. Write --{'min' if bound == 'max' else 'max'} {text}."
-            )
-        if column and metric in ("f_avg", "f_max"):
-            raise InputError(f"--{bound} {text}: {metric} is not measured by group. Leave out '{column}:'.")
-        return cls(bound, metric, value, column or None)
-
-    def groupings(self, audited: AuditedRows) -> list[Grouping | None]:
-        """Those that the limit applies to, or None for all images. A column is named as in --sensitive, or alone."""
-        scope = METRICS[self.metric].scope
-        if scope == "overall" and self.column is None:
-            return [None]
-        judged = [one for one in audited.groupings if (not one.crude if scope == "groups" else one.strata is None)]
-        named = [one for one in judged if self.names(one.name, one.column) and (one.selection or scope != "pairs")]
-        if self.column and not named and not any(map(self.names, audited.skipped)):
-            raise InputError(
-                f"In --{self.bound}: {unknown('sensitive column', self.column, (one.name for one in judged))}"
-            )
-        return list(named)
-
-    def names(self, name: str, column: Selection | None = None) -> bool:
-        """Whether it applies to the comparison of this name, which may be one within strata."""
-        own = (name, *re.split(" where | within ", name)[:1], *((column.text, column.column) if column else ()))
-        return self.column is None or self.column.casefold() in map(str.casefold, own)
-
-    def allows(self, value: float) -> bool:
-        return value <= self.value if self.bound == "max" else value >= self.value
-
-    def judge(self, low: float, high: float) -> LimitOutcome:
-        kept = self.allows(low), self.allows(high)
-        return "met" if all(kept) else "inconclusive" if any(kept) else "broken"
 
 
 @dataclass(frozen=True)
@@ -92,16 +36,22 @@ class Gate:
     inconclusive_passes: bool = False
 
     @classmethod
-    def parse(cls, most: Limits, least: Limits, inconclusive: str = "fail") -> Self:
+    def parse(cls, most: Limits, least: Limits, worse: Limits = None, inconclusive: str = "fail") -> Self:
         if inconclusive not in (choices := ("fail", "pass")):
             raise unknown("choice for --inconclusive", inconclusive, choices)
-        limits = [Limit.parse("max", text) for text in _spelled(most)]
-        return cls(limits + [Limit.parse("min", text) for text in _spelled(least)], inconclusive == "pass")
+        given: dict[Bound, Limits] = {"max": most, "min": least, "max-worse": worse}
+        limits = [Limit.parse(bound, text) for bound, texts in given.items() for text in spelled(texts)]
+        return cls(limits, inconclusive == "pass")
 
-    def check(self, subject: Subject, scores: ClassifierScores, audited: AuditedRows) -> Iterator[Check]:
+    def check(
+        self, subject: Subject, scores: ClassifierScores, audited: AuditedRows, rivalry: Rivalry | None = None
+    ) -> Iterator[Check]:
         uninformative = why_uninformative(scores.predictions)
+        # A user who limits declining has said how much of it will do.
+        declines_count = not any(limit.metric.startswith("decline") for limit in self.limits)
         for limit in self.limits:
-            coverage = Coverage(limit.metric, limit.allows, subject, scores, audited)
+            own = rivalry if limit.bound == "max-worse" else None
+            coverage = Coverage(limit.metric, limit.allows, subject, scores, audited, declines_count, own)
             blank = Check(
                 model=subject.name,
                 sensitive=None,
@@ -115,18 +65,19 @@ class Gate:
                 passed=False,
             )
             for grouping in limit.groupings(audited):
+                estimates = _estimates(limit, scores, grouping)
                 checks = [
                     blank.model_copy(
                         update={"sensitive": grouping and grouping.name, "group": group}
                         | self._weigh(limit, estimate, coverage, grouping, group, uninformative)
                     )
-                    for group, estimate in _estimates(limit, scores, grouping).items()
+                    for group, estimate in (_losses(limit, estimates, own, grouping) if own else estimates).items()
                 ]
                 sign = 1 if limit.bound == "min" else -1
                 yield min(
                     checks, key=lambda one: (one.passed, _WORST_FIRST.index(one.outcome), sign * (one.value or 0))
                 )
-            if METRICS[limit.metric].scope == "groups" or (limit.column and METRICS[limit.metric].scope == "overall"):
+            if METRICS[limit.metric].scope == "groups" or (limit.each_group and METRICS[limit.metric].scope != "pairs"):
                 for name in filter(limit.names, audited.skipped):
                     note = f"it was not audited, since {audited.skipped[name]}. {_SKIPPED}"
                     yield blank.model_copy(update={"sensitive": name, "note": note})
@@ -149,7 +100,11 @@ class Gate:
             {"value": known.value, "low": known.low, "high": known.high},
         )
         if outcome == "broken":
-            if grouping and (placebo := _explained_by_placebo(limit, known, coverage.scores, grouping)):
+            if (
+                grouping
+                and not coverage.rivalry
+                and (placebo := _explained_by_placebo(limit, known, coverage.scores, grouping))
+            ):
                 return numbers | {"outcome": "inconclusive", "note": placebo}
             return numbers | {
                 "outcome": outcome,
@@ -176,13 +131,33 @@ class Gate:
 
 def _estimates(limit: Limit, scores: ClassifierScores, grouping: Grouping | None) -> dict[str | None, Estimate]:
     """What a limit applies to: one estimate, or where it names a column and is no gap, one for each group."""
-    needs = _NEEDS.get(limit.metric, "--label") if scores.predictions.labelled else "--label"
+    ranks = limit.metric in (*SCORE_METRICS, "auroc_gap", "f_avg", "f_max")
+    needs = "--label" if ranks and not scores.predictions.labelled else _NEEDS.get(limit.metric, "--label")
     lacking = Estimate(note=f"it needs {needs}")
     if grouping is None:
         return {None: scores.overall.get(limit.metric, lacking)}
-    if limit.column and METRICS[limit.metric].scope != "groups" and limit.metric != "cf_effect":
+    if limit.each_group:
+        if limit.metric in GROUP_ERRORS and scores.predictions.labelled:
+            lacking = Estimate(note="it needs two classes, and positives and negatives in every group")
         return {group: own.get(limit.metric, lacking) for group, own in scores.in_each_group(grouping.name).items()}
     return {None: scores.metrics[grouping.name].get(limit.metric, lacking)}
+
+
+def _losses(
+    limit: Limit, estimates: dict[str | None, Estimate], rivalry: Rivalry, grouping: Grouping | None
+) -> dict[str | None, Estimate]:
+    """In the place of each estimate, how much worse it is than the other model's."""
+    place, sign = (grouping and grouping.name, limit.metric), 1 if METRICS[limit.metric].best == "low" else -1
+    found = {one.group: one for one in rivalry.differences if (one.column, one.metric) == place}
+    losses = {}
+    for group, own in estimates.items():
+        if one := found.get(group):
+            low, high = sorted(sign * end + 0.0 for end in one.limits(ALPHA))
+            losses[group] = Estimate(sign * one.value + 0.0, low, high)
+        else:
+            why = own.note if own.value is None else f"it cannot be compared with that of {rivalry.reference.name}"
+            losses[group] = Estimate(note=why)
+    return losses
 
 
 def _explained_by_placebo(limit: Limit, estimate: Estimate, scores: ClassifierScores, grouping: Grouping) -> str | None:
@@ -201,16 +176,6 @@ def _explained_by_placebo(limit: Limit, estimate: Estimate, scores: ClassifierSc
         f"an edit that changes no attribute {effect}, so flaws of the edits may explain it"
         if limit.allows(best)
         else None
-    )
-
-
-def _spelled(limits: Limits) -> Sequence[str]:
-    if isinstance(limits, Mapping):
-        return [f"{metric}={value}" for metric, value in limits.items()]
-    return (
-        [str(limit) for limit in limits]
-        if isinstance(limits, list | tuple | set)
-        else [str(limits)] * (limits is not None)
     )
 
 

@@ -1,7 +1,7 @@
 """The comparisons of an audit: each sensitive column, their intersections, and each of those within strata."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 import numpy as np
@@ -46,9 +46,11 @@ class Grouping:
     crude: bool = False
     """Whether it ignores the strata that were asked for. Its gaps are then shown, and not judged."""
     crossed: bool = False
+    words: Mapping[str, str] = field(default_factory=dict)
+    """Each group's name in plain words."""
 
     def spell(self, name: str) -> str:
-        return self.column.spell(name) if self.column else name
+        return self.words.get(name, name)
 
     def why_absent(self) -> str | None:
         if not self.absent:
@@ -73,16 +75,18 @@ class GroupReader:
     ) -> tuple[list[Grouping], dict[str, str]]:
         """Return the comparisons, and by name the reasons why others could not be made."""
         columns = [self._column(text) for text in dict.fromkeys(sensitive)]
-        coded = {selection.text: (groups, selection) for selection, groups in columns}
+        coded = {selection.text: ([(selection, groups)], selection) for selection, groups in columns}
         sets = [*combinations(columns, 2), *([tuple(columns)] if len(columns) > 2 else [])] if cross else []
-        crossed = {" & ".join(one.text for one, _ in parts): (_cross(parts), None) for parts in sets}
+        crossed = {" & ".join(one.text for one, _ in parts): (list(parts), None) for parts in sets}
         strata = self._strata(within, [selection.column for selection, _ in columns])
         groupings, skipped = [], {}
-        for name, (groups, selection) in {**coded, **crossed}.items():
+        for name, (parts, selection) in {**coded, **crossed}.items():
+            groups, words = (parts[0][1], list(map(selection.spell, selection.names))) if selection else _cross(parts)
             if len(groups.names) > MAX_CELLS_CROSSED:
                 skipped[name] = f"it makes {len(groups.names):,} groups, and the limit is {MAX_CELLS_CROSSED:,}"
                 continue
             whole = replace(self._grouping(name, groups), column=selection, crossed=not selection)
+            whole = replace(whole, words=dict(zip(groups.names, words, strict=True)))
             if selection:
                 _check_groups(whole)
             found = [replace(whole, selection=selection, crude=bool(strata))]
@@ -105,7 +109,7 @@ class GroupReader:
                 raise InputError(f"'{selection.column}' is given to both --sensitive and --within. Choose one.")
             names = tuple(name if selection.column in name else f"{selection.column}={name}" for name in names)
             parts.append((selection, Coded(codes % (len(names) + 1), (*names, f"no {selection.column}"))))
-        if parts and len((strata := _cross(parts)).names) > MAX_STRATA:
+        if parts and len((strata := _cross(parts)[0]).names) > MAX_STRATA:
             raise InputError(
                 f"--within makes {len(strata.names):,} strata, and the limit is {MAX_STRATA}. Use wider bins."
             )
@@ -117,7 +121,7 @@ class GroupReader:
             own = self._grouping(
                 f"{whole.name} where {stratum}", Coded(np.where(rows, groups.codes, ELSEWHERE), groups.names)
             )
-            yield replace(own, column=whole.column, crossed=whole.crossed)
+            yield replace(own, column=whole.column, crossed=whole.crossed, words=whole.words)
 
     def _grouping(self, name: str, groups: Coded) -> Grouping:
         codes, names = groups
@@ -143,14 +147,16 @@ class GroupReader:
         )
 
 
-def _cross(parts: Sequence[tuple[Selection, Coded]]) -> Coded:
-    """The combinations that occur."""
+def _cross(parts: Sequence[tuple[Selection, Coded]]) -> tuple[Coded, list[str]]:
+    """The combinations that occur, and their names in plain words."""
     joint, cells = np.zeros(len(parts[0][1].codes), np.int64), list[tuple[str, ...]]([()])
     known = np.logical_and.reduce([groups.codes >= 0 for _, groups in parts])
     for _, (codes, names) in parts:
         joint[known], found = pd.factorize((joint * len(names) + codes)[known], sort=True)
         cells = [(*cells[code // len(names)], names[code % len(names)]) for code in found]
-    return Coded(np.where(known, joint, UNKNOWN), tuple(" & ".join(cell) for cell in cells))
+    spelled = [{name: selection.spell(name) for name in groups.names} for selection, groups in parts]
+    words = [" & ".join(own[name] for own, name in zip(spelled, cell, strict=True)) for cell in cells]
+    return Coded(np.where(known, joint, UNKNOWN), tuple(" & ".join(cell) for cell in cells)), words
 
 
 def _check_groups(grouping: Grouping) -> None:

@@ -18,5 +18,6 @@ class RowOptions:
     intersections: bool = True
     min_group: int = 0
     matched_only: bool = False
+    may_decline: bool = False
     image_column: str | None = None
     box_columns: Sequence[str] = ()

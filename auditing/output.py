@@ -13,25 +13,35 @@ from cuvbench.core.selection import column_of
 from cuvbench.core.tables.files import write_table
 
 KIND = "audit"
-RESULT, PAGE, PREDICTIONS = "audit.json", "audit.html", "predictions.csv"
+RESULT, PAGE, SUMMARY, JUNIT = "audit.json", "audit.html", "audit.md", "junit.xml"
+PREDICTIONS, MEASURED = "predictions.csv", "measured.csv"
 
 
-def retire_earlier(out: Path, inputs: Sequence[str | Path], with_predictions: bool) -> None:
+def retire_earlier(out: Path, inputs: Sequence[str | Path], with_predictions: bool, explores: bool) -> None:
     """Rename earlier results to `*.outdated`. An audit that succeeds removes them."""
-    check_out(out, KIND, writes=[RESULT, PAGE, *[PREDICTIONS] * with_predictions], inputs=inputs)
+    tables = [PREDICTIONS] * with_predictions + [MEASURED] * explores
+    check_out(out, KIND, writes=[RESULT, PAGE, SUMMARY, JUNIT, *tables], inputs=inputs)
     mark_outdated(out, inputs)
 
 
 def write_predictions(audited: AuditedRows, subjects: Sequence[Subject], folder: Path) -> None:
     """Write each image's answers beside its label and groups, so that they can be audited again without the model."""
     table, options = audited.table, audited.options
-    selected = [column_of(text, table) for text in (audited.label.text, *options.sensitive, *options.within)]
+    selected = [column_of(text, table) for text in (options.label, *options.sensitive, *options.within) if text]
     columns = [table.file_column(options.image_column), *selected, *table.person_columns(options.cluster, selected)]
     answers = {}
     for subject in subjects:
         suffix = f"_{subject.name}" if len(subjects) > 1 else ""
-        answers[f"prediction{suffix}"] = np.array(subject.predictions.names)[subject.predictions.classes]
-        answers[f"score{suffix}"] = np.asarray(subject.predictions.scores)
+        answers[f"prediction{suffix}"] = np.array([*subject.predictions.names, ""])[subject.predictions.classes]
+        if subject.predictions.scored:
+            answers[f"score{suffix}"] = np.asarray(subject.predictions.scores)
     kept = table.frame[list(dict.fromkeys(filter(None, columns)))]
     kept = kept.rename(columns={name: f"data_{name}" for name in answers})
     write_table(pd.concat([kept, pd.DataFrame(answers)], axis=1), folder / PREDICTIONS)
+
+
+def write_measured(audited: AuditedRows, measured: pd.DataFrame, folder: Path) -> None:
+    """Write what --explore measured on each image, so that --join can bring it into another audit."""
+    column = audited.table.file_column(audited.options.image_column)
+    names = audited.table.frame[[column]] if column else pd.DataFrame({"row": audited.positions})
+    write_table(pd.concat([names, measured], axis=1), folder / MEASURED)

@@ -1,6 +1,7 @@
 """From models' answers to the audit's result."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
 from importlib.metadata import version
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from cuvbench.auditing.comparison import Rivalry
 from cuvbench.auditing.evidence import Evidence, Subject
 from cuvbench.auditing.gate import Gate
 from cuvbench.auditing.groupings import Grouping
@@ -15,59 +17,93 @@ from cuvbench.auditing.rows import AuditedRows
 from cuvbench.auditing.verdict import reach_verdict
 from cuvbench.core.errors import listing
 from cuvbench.core.folders import checksum
-from cuvbench.core.metric_registry import position
+from cuvbench.core.metric_registry import ALPHA, EFFECT, position
 from cuvbench.core.results.audit import Audit, Curve, DataCard, DirectionRow, Group, Measurement, Rows
-from cuvbench.core.selection import MAX_NUMBERED_GROUPS
+from cuvbench.core.selection import MAX_NUMBERED_GROUPS, Selection
 from cuvbench.core.tables import Table
 from cuvbench.evaluation.classifier_scores import ClassifierScores
+from cuvbench.evaluation.differences import PairedScores
 from cuvbench.evaluation.metrics.fairnet import fairnet_table
 
 
-def assemble(whole: Table, audited: AuditedRows, evidence: Evidence, gate: Gate, seed: int = 0) -> Audit:
-    subjects = evidence.subjects
+@dataclass(frozen=True)
+class Question:
+    """One label, and the models that answer it."""
+
+    audited: AuditedRows
+    evidence: Evidence
+
+
+def assemble(whole: Table, questions: Sequence[Question], gate: Gate, against: str | None, seed: int = 0) -> Audit:
+    """The labels share one chance of a false alarm."""
+    audited, evidence = questions[0].audited, questions[0].evidence
     audit = Audit(
         version=version("cuvbench"),
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         data=_describe_data(whole, audited, evidence),
-        models=[subject.card for subject in subjects],
+        models=[subject.card for one in questions for subject in one.evidence.subjects],
+        against=against,
         not_tested=_not_tested(audited, evidence),
-        notes=[*audited.notes, *evidence.notes],
+        notes=list(dict.fromkeys(note for one in questions for note in (*one.audited.notes, *one.evidence.notes))),
         edits=list(evidence.edits.values()),
-        changes=list(dict.fromkeys(change.attribute for subject in subjects for change in subject.changes)),
+        changes=list(dict.fromkeys(change.attribute for subject in evidence.subjects for change in subject.changes)),
         curves=evidence.sweeps,
         flips=evidence.flips,
         examples=evidence.examples,
-        rows=Rows(
-            labels=audited.labels.codes,
-            predictions={subject.name: subject.predictions.classes for subject in subjects},
-            groups={grouping.name: grouping.groups for grouping in audited.groupings},
-        ),
     )
-    groups, values = {grouping.name: grouping.groups for grouping in audited.groupings}, {}
-    strata = {grouping.name: grouping.strata for grouping in audited.groupings}
-    contents = {one.name: one.selection.contents(audited.table) for one in audited.groupings if one.selection}
-    audit.data.readings = [*evidence.readings, *_readings(audited, subjects, contents)]
-    for subject in subjects:
-        model, scores = (
-            subject.name,
-            ClassifierScores(subject.predictions, groups, subject.pairs, subject.changes, seed, strata),
-        )
-        for grouping in audited.groupings:
-            audit.metrics += _measurements(model, grouping.name, scores)
-            audit.groups += _groups(model, grouping, scores, contents.get(grouping.name, {}))
-            audit.curves += _curves(model, grouping.name, scores) if grouping.selection else []
-        audit.directions += _directions(model, scores)
-        audit.verdicts.append(reach_verdict(model, scores, audited))
-        audit.limits += gate.check(subject, scores, audited)
-        values[model] = scores.values()
-    audit.standings = fairnet_table(values)
+    for question in questions:
+        scores = {
+            subject.name: _measure(audit, question, subject, ALPHA / len(questions), seed)
+            for subject in question.evidence.subjects
+        }
+        _compare_and_check(audit, question, scores, gate)
+        audit.standings += fairnet_table({model: own.values() for model, own in scores.items()})
+    audit.data.readings = list(dict.fromkeys(audit.data.readings))
     audit.passed = all(check.passed for check in audit.limits)
     return audit
 
 
-def _measurements(model: str, column: str, scores: ClassifierScores) -> Iterator[Measurement]:
+def _measure(audit: Audit, question: Question, subject: Subject, alpha: float, seed: int) -> ClassifierScores:
+    audited, model = question.audited, subject.name
+    groups = {grouping.name: grouping.groups for grouping in audited.groupings}
+    strata = {grouping.name: grouping.strata for grouping in audited.groupings}
+    contents = {one.name: one.selection.contents(audited.table) for one in audited.groupings if one.selection}
+    scores = ClassifierScores(subject.predictions, groups, subject.pairs, subject.changes, seed, strata)
+    subject.card.label, subject.card.left_out = audited.options.label, audited.left_out
+    audit.rows[model] = Rows(labels=subject.predictions.labels, predictions=subject.predictions.classes, groups=groups)
+    audit.data.readings += [*question.evidence.readings, *_readings(audited, [subject], contents)]
+    for grouping in audited.groupings:
+        audit.metrics += _measurements(model, grouping, scores, audited.label)
+        audit.groups += _groups(model, grouping, scores, contents.get(grouping.name, {}))
+        audit.curves += _curves(model, grouping.name, scores) if grouping.selection else []
+    audit.directions += _directions(model, scores)
+    audit.verdicts.append(reach_verdict(model, scores, audited, alpha))
+    return scores
+
+
+def _compare_and_check(audit: Audit, question: Question, scores: dict[str, ClassifierScores], gate: Gate) -> None:
+    """Unless the user names another, the models are set against the first."""
+    subjects, audited = question.evidence.subjects, question.audited
+    reference = next(subject for subject in subjects if audit.against in (None, subject.name))
+    for subject in (subject for subject in subjects if subject.name != audit.against):
+        rivalry = None
+        if subject is not reference:
+            paired = PairedScores(scores[subject.name], scores[reference.name])
+            rivalry = Rivalry(subject, reference, paired, audited, ALPHA / (len(subjects) - 1))
+            audit.comparisons += rivalry.records()
+            audit.ranking.append(rivalry.sentence())
+        audit.limits += gate.check(subject, scores[subject.name], audited, rivalry)
+
+
+def _measurements(model: str, grouping: Grouping, scores: ClassifierScores, label: Selection) -> Iterator[Measurement]:
+    column = grouping.name
     for name, estimate in sorted(scores.metrics[column].items(), key=lambda item: position(item[0])):
         numbers = {part: getattr(estimate, part) for part in ("value", "low", "high", "noise_floor", "p_value", "note")}
+        if name == "worst_group_accuracy" and estimate.value is not None:
+            answer, group = scores.rates[column].worst_cell()
+            numbers["note"] = f"the worst are the images of '{grouping.spell(group)}' that are '{label.spell(answer)}'"
+        elif name == EFFECT and estimate.value is not None:
+            numbers["note"] = scores.consistency[column].effect.estimate(label.spell, grouping.spell).note
         yield Measurement(model=model, sensitive=column, metric=name, **numbers)
 
 
@@ -76,14 +112,16 @@ def _groups(model: str, grouping: Grouping, scores: ClassifierScores, contents: 
     rates = scores.rates[grouping.name]
 
     def entry(name: str, count: int, note: str | None, **fields: Any) -> Group:
-        known = {"holds": contents.get(name), "left_out": grouping.left_out[name]}
+        known = {"words": grouping.spell(name), "holds": contents.get(name), "left_out": grouping.left_out[name]}
         return Group(model=model, sensitive=grouping.name, group=name, count=count, note=note, **known, **fields)
 
     for name, own in scores.in_each_group(grouping.name).items():
         note = None
         if len(rates.counts.class_names) > 2:
             note = "rates of a positive class need two classes"
-        elif rates.tallies.keys() - own.keys():
+        elif "selection_rate" not in own:
+            note = "the model declined all of its images"
+        elif rates.tallies.keys() - own.keys() - {"precision"}:
             note = f"it has no {'positives' if 'true_positive_rate' not in own else 'negatives'}"
         known = {metric: one for metric, one in own.items() if metric in Group.model_fields and one.value is not None}
         intervals = {metric: (one.low, one.high) for metric, one in known.items() if one.low is not None}

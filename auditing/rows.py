@@ -19,6 +19,8 @@ from cuvbench.evaluation.tally import Floats, Integers, Mask
 Seen = Callable[[Table, Integers], Mask]
 """Given rows and their positions in the whole table, says which ones a model or the generator was trained on."""
 
+_NO_LABEL = Selection("", "", levels=Levels(("no", "yes")))
+
 
 @dataclass(frozen=True)
 class AuditedRows:
@@ -34,7 +36,7 @@ class AuditedRows:
     left_out: dict[str, int]
     label: Selection
     labels: Coded
-    """In an audit without a label, the first prediction stands in for both."""
+    """In an audit without a label, the first prediction stands in for both, if there is one."""
     groupings: list[Grouping]
     skipped: dict[str, str]
     """Comparisons that could not be made, and why."""
@@ -51,9 +53,11 @@ class AuditedRows:
     def labelled(self) -> bool:
         return self.options.label is not None
 
-    def predictions(self, predicted: Coded, scores: Floats | None) -> Predictions:
-        labels = self.labels.codes if self.labelled else predicted.codes
-        return Predictions(labels, predicted.codes, predicted.names, scores, self.clusters, self.labelled)
+    def predictions(self, predicted: Coded, scores: Floats | None, **kind: bool) -> Predictions:
+        if (predicted.codes < 0).all():
+            raise InputError("The model declined every image, so there is nothing to audit.")
+        labels = self.labels.codes if self.labelled else predicted.codes.clip(0)
+        return Predictions(labels, predicted.codes, predicted.names, scores, self.clusters, self.labelled, **kind)
 
 
 @dataclass
@@ -88,10 +92,10 @@ def read_rows(data: Table, options: RowOptions, join: Join | None = None, seen: 
         if not fates.kept.any():
             raise InputError("Every image was used to train a model or the generator. Audit other images.")
 
-    chosen, text = whole.take(fates.kept), options.label or options.predictions[0]
-    holder = join.holder(text, chosen) if join and not options.label else chosen
-    label = Selection.parse(text, holder)
-    labels = label.classes(holder)
+    chosen, text = whole.take(fates.kept), next(filter(None, (options.label, *options.predictions)), "")
+    holder = join.holder(text, chosen) if join and text and not options.label else chosen
+    label = Selection.parse(text, holder) if text else _NO_LABEL
+    labels = label.classes(holder) if text else Coded(np.zeros(len(chosen), np.int64), label.names)
     if not (has_label := (labels.codes >= 0) | (not options.label)).any():
         raise InputError(f"None of the chosen rows of {whole.name} has a value for the label '{text}'.")
     fates.leave_out(~has_label, fates.reasons[UNLABELLED])
@@ -132,7 +136,6 @@ def _choose(whole: Table, options: RowOptions, join: Join | None, fates: _Fates)
     for name, holds in conditions:
         fates.leave_out(((holds < 0) & ~(unmatched & (name in joined)))[fates.kept], f"with a blank {name}")
     split = options.split or ("test" if column and column not in dict(conditions) else "all")
-    unplaced = None
     unplaced = None
     if split.lower() != "all":
         unlisted = unmatched & (column in joined)  # the second table has the splits, and lacks these rows

@@ -9,7 +9,7 @@ import numpy as np
 from cuvbench.auditing.groupings import Grouping
 from cuvbench.auditing.rows import AuditedRows
 from cuvbench.core.errors import listing
-from cuvbench.core.metric_registry import ALPHA
+from cuvbench.core.metric_registry import ALPHA, METRICS
 from cuvbench.core.results.audit import Conclusion, Verdict
 from cuvbench.core.selection import Selection
 from cuvbench.evaluation.classifier_scores import ClassifierScores, why_uninformative
@@ -24,6 +24,7 @@ TESTED = {
     "true_positive_rate": "Of the images that truly are {answer}, it recognises",
     "false_positive_rate": "Of the images that are not {answer}, it wrongly says so for",
     "selection_rate": "It answers {answer} for",
+    "decline_rate": "It gives no answer for",
 }
 NEGLIGIBLE = 0.01
 """A net effect that edits of any kind may have."""
@@ -67,7 +68,8 @@ class Cause:
     sentences: list[str]
 
 
-def reach_verdict(model: str, scores: ClassifierScores, audited: AuditedRows) -> Verdict:
+def reach_verdict(model: str, scores: ClassifierScores, audited: AuditedRows, overall: float = ALPHA) -> Verdict:
+    """`overall` is the chance of a false alarm that this model may spend."""
     uninformative, judged = why_uninformative(scores.predictions), [one for one in audited.groupings if not one.crude]
     tests = [
         RateTest(one, scores.rates[one.name], rate)
@@ -75,7 +77,7 @@ def reach_verdict(model: str, scores: ClassifierScores, audited: AuditedRows) ->
         for rate in TESTED
         if rate in scores.rates[one.name].tallies
     ]
-    alpha = ALPHA / max(len(tests) + len(scores.consistency), 1)
+    alpha = overall / max(len(tests) + len(scores.consistency), 1)
     columns = [one for one in audited.groupings if one.selection]
     causes = [
         _cause(one.selection, audited.label, scores.consistency[one.name], alpha)
@@ -131,7 +133,24 @@ def reach_verdict(model: str, scores: ClassifierScores, audited: AuditedRows) ->
     finding, headline = next((finding, headline) for holds, finding, headline in findings if holds)
     tested = any(cause.shown is not None for cause in causes)
     cause = "shown" if any(cause.shown for cause in causes) else "not shown" if tested else "not tested"
-    return Verdict(model=model, finding=finding, cause=cause, headline=headline, sentences=sentences)
+    return Verdict(
+        model=model,
+        finding=finding,
+        cause=cause,
+        headline=headline,
+        sentences=sentences,
+        worst_off=_worst_off(_foremost(shown)[0], audited)
+        if shown
+        else f"No group can be singled out. {headline * (finding != 'differs')}".strip(),
+        causes=[own.sentences[0] for own in causes],
+    )
+
+
+def _worst_off(gap: Gap, audited: AuditedRows) -> str:
+    (grouping, rates, rate), harmful = gap.test, METRICS[gap.test.rate].best == "low"
+    group = grouping.spell(rates.counts.group_names[gap.upper if harmful else gap.lower])
+    fate = "is selected least" if rate == "selection_rate" else "is worst off"
+    return f"The group '{group}' {fate}. {_describe(gap, audited)}"
 
 
 def _gaps(tests: Sequence[RateTest], alpha: float) -> list[Gap]:
@@ -154,7 +173,9 @@ def _gaps(tests: Sequence[RateTest], alpha: float) -> list[Gap]:
 
 def _highest(test: RateTest) -> float:
     """The largest gap in errors that the images allow. A gap in selection is none, where there are labels."""
-    return 0 if test.rate == "selection_rate" and len(test.rates.tallies) > 1 else gap_interval(test.tally, ALPHA)[1]
+    return (
+        0 if test.rate == "selection_rate" and "accuracy" in test.rates.tallies else gap_interval(test.tally, ALPHA)[1]
+    )
 
 
 def _cause(column: Selection, label: Selection, consistency: Consistency, alpha: float) -> Cause:
@@ -162,13 +183,13 @@ def _cause(column: Selection, label: Selection, consistency: Consistency, alpha:
     pairs, effect, name = consistency.pairs, consistency.effect, column.column
     if pairs.withheld or not (contrasts := effect.contrasts(alpha)):
         why = pairs.withheld or effect.estimate().note
-        return Cause(None, [f"No verdict is given on whether {name} is the cause: {why}."])
+        return Cause(None, [f"No verdict is given on whether '{name}' is the cause: {why}."])
     shown = any(one.least > NEGLIGIBLE and effect.beyond_the_label(one, alpha / len(contrasts)) for one in contrasts)
     largest, estimate = max(contrasts, key=lambda one: one.value), effect.estimate()
     source, target = (column.spell(pairs.groups[code]) for code in largest[:2])
     answer = label.spell(consistency.predictions.names[largest.answer])
     first = (
-        f"{name} is {'shown' if shown else 'not shown'} to be a cause. When the same images are edited to '{target}' "
+        f"'{name}' is {'shown' if shown else 'not shown'} to be a cause. When the same images are edited to '{target}' "
         f"in place of '{source}', a net {estimate.value:.1%} of the answers turn to '{answer}' ({estimate.low:.1%} to "
         f"{estimate.high:.1%})."
     )
@@ -176,7 +197,7 @@ def _cause(column: Selection, label: Selection, consistency: Consistency, alpha:
         first += " That is not clear enough, given all the comparisons made and what the edits do to the true answer."
 
     def flipped(answers: Answers) -> str:
-        return f"{1 - (consistency.survival(answers).value or 0):.1%}"
+        return _share(1 - (consistency.survival(answers).value or 0))
 
     second = f"The edits flip the answer for {flipped(pairs.after)} of the images"
     if pairs.placebo:
@@ -187,7 +208,11 @@ def _cause(column: Selection, label: Selection, consistency: Consistency, alpha:
 
 
 def _points(share: float) -> str:
-    return f"{100 * share:.{0 if share >= 0.0995 else 1}f} points"
+    return METRICS["eo"].words(share)
+
+
+def _share(share: float | None) -> str:
+    return METRICS["accuracy"].figure(share or 0)
 
 
 def _foremost(gaps: list[Gap]) -> list[Gap]:
@@ -208,13 +233,13 @@ def _describe(gap: Gap, audited: AuditedRows) -> str:
     if not audited.labelled:
         answer = "yes" if len(counts.class_names) == 2 else f"'{counts.class_names[positive]}'"
     upper, lower = (grouping.spell(counts.group_names[group]) for group in pair)
-    by = "" if grouping.selection and grouping.selection.column in upper else f" (by {grouping.name})"
+    by = "" if grouping.selection else f" (by {grouping.name})"
     sentence = (
-        f"{TESTED[rate].format(answer=answer)} {high:.1%} in group '{upper}' and {low:.1%} in '{lower}'{by}: "
+        f"{TESTED[rate].format(answer=answer)} {_share(high)} in group '{upper}' and {_share(low)} in '{lower}'{by}: "
         f"a gap of {_points(high - low)}."
     )
     if rate == "selection_rate" and not audited.labelled:
-        sentence += f" The lower rate is {low / high:.2f} of the higher."
+        sentence += f" The lower rate is {low / high:.3f} of the higher."
     elif rate == "selection_rate":
         cells = counts.cells[1][:, pair]
         sentence += " By the labels, the shares are {:.1%} and {:.1%}.".format(*cells[positive] / cells.sum(axis=0))
@@ -246,7 +271,7 @@ def _follows_labels(tests: Sequence[RateTest], alpha: float, audited: AuditedRow
 
 def _caveats(grouping: Grouping, scores: ClassifierScores) -> list[str]:
     rates, column, caveats = scores.rates[grouping.name], grouping.name, []
-    if small := [f"'{name}' ({size})" for name, size in rates.sizes.items() if size < FEW]:
+    if small := [f"'{grouping.spell(name)}' ({size})" for name, size in rates.sizes.items() if size < FEW]:
         caveats.append(f"Too few images to show that a group is treated fairly, by {column}: {listing(small, 4)}.")
     errors = [rate for rate in ("true_positive_rate", "false_positive_rate") if rate in rates.tallies]
     if obstacle := rates.counts.obstacle([rate for rate in errors if rates.tallies[rate].totals.any()]):

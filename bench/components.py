@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
+import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
 from cuvbench.bench.datasets import DATASETS
 from cuvbench.bench.datasets.base import Dataset
-from cuvbench.bench.datasets.folder import Folder
+from cuvbench.bench.datasets.folder import Folder, FolderOfFrame
 from cuvbench.bench.oracle import Oracle
 from cuvbench.bench.spec import PRESETS, Spec
 from cuvbench.bench.steps.imported import Imported
@@ -20,16 +21,18 @@ from cuvbench.classifiers import METHODS
 from cuvbench.classifiers.method import Method
 from cuvbench.classifiers.options import TrainingOptions
 from cuvbench.core.errors import InputError, unknown
+from cuvbench.core.hub import CONFIG
 from cuvbench.core.options import Options
+from cuvbench.core.results.run import NO_JUDGE
 from cuvbench.evaluation.probe import ProbeOptions
 from cuvbench.generators import GENERATORS
-from cuvbench.generators.base import Generator
+from cuvbench.generators.fairface.photographs import FairFace
 
 T = TypeVar("T", bound=Options)
 
 MAX_SWEEP = 256
 _PATHS = ("path", "image_root")
-_OF_THE_HARNESS: dict[str, type[Any]] = {"oracle": Oracle, "imported": Imported}
+_OF_THE_HARNESS: dict[str, type[Any]] = {"oracle": Oracle, "imported": Imported, "fairface": FairFace}
 
 
 @dataclass(frozen=True)
@@ -59,14 +62,18 @@ class Components:
         self._asked: set[str] = set()
         self._shared_keys: set[str] = set()
 
-    def datasets(self, data: Path | None) -> Sweep[Dataset]:
+    def datasets(self, data: Path | pd.DataFrame | None) -> Sweep[Dataset]:
         spec = self.spec
         options: dict[str, Any]
-        if spec.dataset in DATASETS or (":" in spec.dataset and not (self.folder / spec.dataset).exists()):
+        stratify = [text for text in (spec.label, spec.sensitive) if text]
+        if isinstance(data, pd.DataFrame):
+            name, kind = "folder", cast(type[Dataset], FolderOfFrame)
+            options, data = {"path": Path.cwd(), "frame": data, "stratify": stratify}, None
+        elif spec.dataset in DATASETS or (":" in spec.dataset and not (self.folder / spec.dataset).exists()):
             name, kind, options = spec.dataset, DATASETS[spec.dataset], {}
         elif data or (self.folder / Path(spec.dataset).expanduser()).exists():
             name, kind = "folder", Folder
-            options = {"path": spec.dataset, "stratify": [text for text in (spec.label, spec.sensitive) if text]}
+            options = {"path": spec.dataset, "stratify": stratify}
         elif "/" in spec.dataset or Path(spec.dataset).suffix:
             raise InputError(
                 f"The dataset {self.folder / spec.dataset} does not exist. Its path is relative to the spec."
@@ -76,12 +83,14 @@ class Components:
         for key, value, given in (("path", data and data.absolute(), "--data"), ("cluster", spec.cluster, "cluster")):
             if value and key not in kind.model_fields:
                 raise InputError(f"The dataset '{name}' takes no {given}. Leave it out.")
+        if issubclass(kind, Folder) and (saved := self.terms().first.saved):
+            options["size"] = saved.shape[1:]  # the user's model would lose the detail that it was trained on
         options |= self._table(name) | ({"path": data.absolute()} if data else {})
         options |= {"cluster": spec.cluster} if spec.cluster else {}
         options |= {"attributes": spec.attributes} if spec.attributes and "attributes" in kind.model_fields else {}
         return self._sweep(name, kind, options, name)
 
-    def generator(self, name: str, graph: str | None = None) -> Sweep[Generator] | Sweep[Imported]:
+    def generator(self, name: str, graph: str | None = None) -> Sweep[Any]:
         base, own = self._resolve(name)
         kind = _OF_THE_HARNESS.get(base) or GENERATORS[base]
         shared = ({} if graph is None else {"graph": graph}) | self._table("generators")
@@ -112,7 +121,13 @@ class Components:
         of_baseline = {
             key: value for key, value in self._table("baseline").items() if key in TrainingOptions.model_fields
         }
-        return self._sweep("classifiers", TrainingOptions, self._table("classifiers") | of_baseline, "classifiers")
+        options = self._table("classifiers") | of_baseline
+        if (
+            isinstance(name := options.get("backbone"), str)
+            and (folder := self.folder / Path(name).expanduser()).is_dir()
+        ):
+            options["backbone"] = str(folder.resolve()) if (folder / CONFIG).is_file() else name
+        return self._sweep("classifiers", TrainingOptions, options, "classifiers")
 
     def probe(self) -> ProbeOptions:
         return ProbeOptions.parse(self._table("probe"), owner="[options.probe]")
@@ -120,7 +135,8 @@ class Components:
     def check(self) -> None:
         """Resolve every name. Options that nothing takes are a typing error, and would leave the defaults in force."""
         teachers = [self.method(name)[1] or "identity" for name in self.spec.classifiers]
-        for name in (*teachers, *self.spec.generators, self.spec.judge or "cvae"):
+        judges = [self.spec.judge or "cvae"] * (self.spec.judge != NO_JUDGE)
+        for name in (*teachers, *self.spec.generators, *judges):
             self.generator(name)
         self.terms()
         self.probe()

@@ -11,15 +11,32 @@ import pandas as pd
 import psutil
 import torch
 
-from cuvbench.bench.calibration import Calibration
 from cuvbench.bench.plan import Plan, PlannedRow
+from cuvbench.bench.steps.classifiers import ScoreClassifier
+from cuvbench.bench.steps.generators import ScoreGenerator
+from cuvbench.core.metric_registry import CONSISTENCY, EFFECT
+from cuvbench.core.results.leaderboard import ORACLE
 from cuvbench.core.results.run import Benchmark, Outcome
 from cuvbench.engine import Execution
+from cuvbench.engine.step import Step
+from cuvbench.engine.store import StepResult
 
 PICTURES = "pictures"
 
 
-def collect(plan: Plan, calibration: Calibration, execution: Execution, out: Path | None) -> Benchmark:
+def fallbacks(plans: list[Plan], execution: Execution) -> list[Step]:
+    """The steps that score, without a judge, the classifiers that were trained and could not be judged."""
+    return [
+        entry.unjudged for plan in plans for entry in plan.entries if entry.unjudged and _lacks_judge(entry, execution)
+    ]
+
+
+def judge_failures(plans: list[Plan], execution: Execution) -> list[str]:
+    entries = (entry for plan in plans for entry in plan.entries if _lacks_judge(entry, execution))
+    return [execution[entry.score].reason or "" for entry in entries]
+
+
+def collect(plan: Plan, execution: Execution, out: Path | None) -> Benchmark:
     """The plan's benchmark with its outcomes. The first seed's pictures are copied to `out`, if it is given."""
     benchmark = plan.benchmark.model_copy(deep=True)
     benchmark.outcomes = [_outcome(entry, execution) for entry in plan.entries]
@@ -27,17 +44,18 @@ def collect(plan: Plan, calibration: Calibration, execution: Execution, out: Pat
         shown = entry.seed == plan.spec.seed_list[0] or entry.method == "judge"
         outcome.pictures = {kind: rows for kind, rows in outcome.pictures.items() if rows and shown and out}
         for row in (row for rows in outcome.pictures.values() for row in rows):
-            folder = execution[entry.score].folder
+            folder = _scored(entry, execution).folder
             assert folder and out
             source, row.file = folder / row.file, f"{PICTURES}/{folder.name}-{Path(row.file).name}"
             (out / PICTURES).mkdir(exist_ok=True)
             shutil.copyfile(source, out / row.file)
     benchmark.notes += dict.fromkeys(f"{note}." for outcome in benchmark.outcomes for note in outcome.notes)
-    if (error := calibration.error(execution)) is not None:
-        benchmark.judge_error = error
-    elif plan.methods and plan.judge != "oracle" and plan.spec.judge_error is None:
-        benchmark.judge_error = 1.0
-        benchmark.notes.append("The judge's error is not known, so nothing is ranked on consistency. Set judge_error.")
+    edits = plan.verdict_edits
+    if edits and plan.judge != ORACLE and plan.spec.judge_error is None and (folder := execution[edits].folder):
+        error = edits.open(lambda _: folder).error if execution[edits].status == "done" else 0
+        benchmark.judge_error = 1.0 if error is None else error
+        unknown = "The judge's error could not be measured, so nothing is ranked on its edits. Set judge_error."
+        benchmark.notes += [unknown] * (error is None)
     return benchmark
 
 
@@ -63,12 +81,27 @@ def environment(execution: Execution, seconds: float) -> dict[str, Any]:
     }
 
 
+def _lacks_judge(entry: PlannedRow, execution: Execution) -> bool:
+    score = entry.score
+    if not isinstance(score, ScoreClassifier) or any(execution[fit].status != "done" for fit in entry.trainings):
+        return False
+    edits = (score.validation_edits, score.test_edits, score.extremes)
+    return any(execution[step].status != "done" for step in edits if step)
+
+
+def _scored(entry: PlannedRow, execution: Execution) -> StepResult:
+    return execution[entry.unjudged if entry.unjudged and _lacks_judge(entry, execution) else entry.score]
+
+
 def _outcome(entry: PlannedRow, execution: Execution) -> Outcome:
-    result = execution[entry.score]
+    result = _scored(entry, execution)
     known = {"method": entry.method, "seed": entry.seed, "options": entry.options, "generator": entry.generator}
     if result.status != "done" or result.folder is None:
         return Outcome.model_validate({"kind": entry.kind, "status": result.status, "reason": result.reason, **known})
     outcome = Outcome.load(result.folder)
+    if _lacks_judge(entry, execution):
+        why = f"the judge failed: {execution[entry.score].reason}"
+        outcome.undefined |= dict.fromkeys((CONSISTENCY, EFFECT), why)
     chosen = entry.swept[outcome.chosen["position"]] if entry.swept else {}
     seconds = sum(execution[training].seconds or 0 for training in entry.trainings)
     return outcome.model_copy(update={**known, "chosen": chosen, "seconds": seconds})
@@ -76,12 +109,13 @@ def _outcome(entry: PlannedRow, execution: Execution) -> Outcome:
 
 def _model_folders(plan: Plan, execution: Execution, out: Path) -> Iterator[tuple[str, str, int, str]]:
     for entry in plan.entries:
-        folder = execution[entry.score].folder
-        if entry.kind == "probe" or entry.method in ("oracle", "identity") or execution[entry.score].status != "done":
+        folder = _scored(entry, execution).folder
+        stored = isinstance(entry.score, ScoreClassifier | ScoreGenerator) and entry.method not in (ORACLE, "identity")
+        if not stored or _scored(entry, execution).status != "done":
             continue
         assert folder
         outcome = Outcome.load(folder)
         if entry.kind == "classifier":
             folder = execution[entry.trainings[outcome.chosen["position"]]].folder
-        if folder and outcome.status == "done":
+        if folder and not outcome.reason:
             yield entry.kind, entry.method, entry.seed, folder.relative_to(out.absolute()).as_posix()

@@ -4,10 +4,12 @@ import hashlib
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
+
+import pandas as pd
 
 from cuvbench.bench.components import Components, Sweep
 from cuvbench.bench.data import DataSource, read_data
@@ -16,16 +18,28 @@ from cuvbench.bench.datasets.folder import Folder
 from cuvbench.bench.oracle import Oracle
 from cuvbench.bench.spec import Spec
 from cuvbench.bench.steps.classifiers import FitClassifier, ScoreClassifier
-from cuvbench.bench.steps.counterfactuals import Counterfactuals, DrawCounterfactuals
+from cuvbench.bench.steps.counterfactuals import Counterfactuals, Towards, plan_opposites
+from cuvbench.bench.steps.drawn import DrawCounterfactuals
+from cuvbench.bench.steps.edits import ScoreEdits
 from cuvbench.bench.steps.generators import FitGenerator, ScoreGenerator
 from cuvbench.bench.steps.imported import ImportCounterfactuals, Imported
 from cuvbench.bench.steps.probe import FitProbe
+from cuvbench.bench.steps.ready_made import ReadyMadeCounterfactuals, plan_parts
+from cuvbench.classifiers.method import Method
 from cuvbench.core.causal import parse_graph
 from cuvbench.core.errors import InputError
-from cuvbench.core.results.run import Benchmark
+from cuvbench.core.results.leaderboard import ORACLE
+from cuvbench.core.results.run import NO_JUDGE, Benchmark
 from cuvbench.engine import Step
+from cuvbench.evaluation.interventions import SLOW_SAMPLE
+from cuvbench.generators.base import Generator
+from cuvbench.generators.fairface.photographs import FairFace
 
 _PROBE_SEED, _JUDGE_SEED, _RESTARTS_FROM = 1_000_001, 1_000_002, 2_000_000  # far from any seed of a user's
+_OTHER_DATA = (
+    "{} has seen other data: it was trained beforehand on 40,000 photographs of FairFace. Any other generator here "
+    "saw only this run's training images."
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +55,8 @@ class PlannedRow:
     """What sets each training apart."""
     options: dict[str, Any] = field(default_factory=dict)
     generator: str | None = None
+    unjudged: Step | None = None
+    """Takes the place of `score` if the judge fails."""
 
 
 class Plan:
@@ -61,45 +77,59 @@ class Plan:
         self.source, self.counterfactuals = cache(self._source), cache(self._counterfactuals)
         self.generator = cache(self._generator)
         self.data = read_data(dataset, 0, *self.question)
-        self.probe = FitProbe(
-            title="probe",
-            seed=_PROBE_SEED,
-            source=self.source(_PROBE_SEED if self.simulated else 0),
-            options=components.probe(),
-        )
         self.methods = {name: components.method(name) for name in spec.classifiers}
+        self.teachers = [generator for _, generator in self.methods.values() if generator]
+        self.scored = [*spec.generators, *(self.teachers if self.judge != NO_JUDGE else ())]
+        """The generators that get a row of their own."""
         self.terms = components.terms()
         largest = max((len(sweep.points) for sweep, _ in self.methods.values()), default=1)
         self.trials = spec.trials or largest * len(self.terms.points)
         self.entries = list(self._entries())
         self.benchmark = self._benchmark(family, swept)
 
+    @cached_property
+    def probe(self) -> FitProbe:
+        source = self._source(_PROBE_SEED if self.simulated else 0, self.dataset.unbiased)
+        return FitProbe(title="probe", seed=_PROBE_SEED, source=source, options=self.components.probe())
+
+    @property
+    def verdict_edits(self) -> Counterfactuals | None:
+        """The judge's edits of the test set."""
+        return self.counterfactuals(self.judge, 0, "test") if self.methods and self.judge != NO_JUDGE else None
+
     def _entries(self) -> Iterator[PlannedRow]:
-        teachers = [generator for _, generator in self.methods.values() if generator]
-        if self.judge != "oracle" and self._recipe(self.judge) in map(self._recipe, teachers):
+        judged = bool(self.methods) and self.judge not in (ORACLE, NO_JUDGE)
+        if judged and self._recipe(self.judge) in map(self._recipe, self.teachers):
             raise InputError(f"'{self.judge}' cannot be the judge: a classifier trains on that recipe. Name another.")
-        names = [name for name in (*self.spec.generators, *teachers) if not self._is_imported(name)]
-        bounds = ["oracle"] * self.simulated + ["identity"] if names else []
-        for seed, name in product(self.spec.seed_list, dict.fromkeys([*names, *bounds])):
-            yield self.generator(name, seed)
-        if self.methods and self.judge != "oracle" and not self._is_imported(self.judge):
-            yield replace(self.generator(self.judge, _JUDGE_SEED), method="judge", seed=0)
-            names.append(self.judge)
-        if names:
+        bounds = [ORACLE] * self.simulated + ["identity"] if self.scored else []
+        for seed, name in product(self.spec.seed_list, dict.fromkeys([*self.scored, *bounds])):
+            if self._is_fitted(name):
+                yield self.generator(name, seed)
+            elif seed == self.spec.seed_list[0]:  # every seed has the same edits
+                yield self._scored_edits(name, seed)
+        if judged:
+            judge = (
+                self.generator(self.judge, _JUDGE_SEED)
+                if self._is_fitted(self.judge)
+                else self._scored_edits(self.judge, 0)
+            )
+            yield replace(judge, method="judge", seed=0)
+        if self.scored or judged:
             yield PlannedRow("probe", "probe", 0, self.probe, (self.probe,))
         for seed, name in product(self.spec.seed_list, self.methods):
-            yield self.classifier(name, seed, self.judge)
+            yield self._classifier(name, seed)
 
-    def _source(self, seed: int) -> DataSource:
+    def _source(self, seed: int, dataset: Dataset | None = None) -> DataSource:
         # A simulation is a function of its options and seed, so one draw stands for all. Other data is read each time.
-        data = self.data if self.simulated or seed == 0 else read_data(self.dataset, seed, *self.question)
-        options = self.dataset.model_dump_json() if self.simulated else ""
-        return DataSource(
-            self.dataset, seed, *self.question, _hash(data.digest(), data.pixels, options), data.loaded.images.nbytes
-        )
+        dataset = dataset or self.dataset
+        known = dataset is self.dataset and (self.simulated or seed == 0)
+        data = self.data if known else read_data(dataset, seed, *self.question)
+        options = dataset.model_dump_json() if self.simulated else ""
+        digest = _hash(data.digest(), data.pixels, options)
+        return DataSource(dataset, seed, *self.question, digest, data.loaded.images.nbytes)
 
-    def _is_imported(self, name: str) -> bool:
-        return isinstance(self.components.generator(name).first, Imported)
+    def _is_fitted(self, name: str) -> bool:
+        return isinstance(self.components.generator(name).first, Generator)
 
     def _recipe(self, name: str) -> str | Path:
         sweep = self.components.generator(name)
@@ -119,24 +149,45 @@ class Plan:
         )
         return PlannedRow("generator", name, seed, score, fits, [swept for _, swept in sweep.points], sweep.options)
 
-    def _counterfactuals(
-        self, name: str, seed: int, split: str, towards: Literal["opposites", "extremes"] = "opposites"
-    ) -> Counterfactuals | None:
-        source, title = self.source(seed), f"{name}'s {towards} of the {split} set, seed {seed}"
-        if isinstance(table := self.components.generator(name).first, Imported):
-            if towards == "extremes":
-                return None
-            digest = table.digest(source.open(), split)
-            return ImportCounterfactuals(title=title, seed=seed, source=source, split=split, table=table, digest=digest)
-        # One judge serves every seed. The oracle is the exception, since it must know the seed's own draw.
-        entry = self.generator(name, seed if split == "train" or name == "oracle" else _JUDGE_SEED)
-        generator = entry.trainings[0] if name == "oracle" else entry.score
-        assert isinstance(generator, ScoreGenerator | FitGenerator)
-        return DrawCounterfactuals(
-            title=title, seed=seed, source=source, split=split, generator=generator, towards=towards
+    def _scored_edits(self, name: str, seed: int) -> PlannedRow:
+        """Edits that came ready are scored where the run uses them."""
+        taught = [self._towards(sweep.first) for sweep, teacher in self.methods.values() if teacher == name]
+        edits = (
+            self.counterfactuals(name, seed, "train", max(taught)) if taught else self.counterfactuals(name, 0, "test")
         )
+        score = ScoreEdits(title=f"scoring {name}", seed=seed, edits=edits, probe=self.probe)
+        parts = getattr(edits, "parts", ())
+        return PlannedRow("generator", name, seed, score, parts, options=self.components.generator(name).options)
 
-    def classifier(self, name: str, seed: int, judge: str) -> PlannedRow:
+    def _counterfactuals(self, name: str, seed: int, split: str, towards: Towards = "opposites") -> Counterfactuals:
+        source, generator, testing = self.source(seed), self.components.generator(name).first, split != "train"
+        title = f"{name}'s {towards} of the {split} set, seed {seed}"
+        common: dict[str, Any] = {"title": title, "seed": seed, "source": source, "split": split, "towards": towards}
+        sample = self.spec.judge_sample if testing else None
+        if isinstance(generator, Imported):
+            columns = [plan.attribute for plan in plan_opposites(source.open(), split, towards, None)]
+            digests = {column: generator.digest(source.open(), split, column) for column in columns}
+            probe = self.probe if split == "test" else None
+            return ImportCounterfactuals(table=generator, digests=digests, probe=probe, **common)
+        if isinstance(generator, FairFace):
+            if testing:  # validation data only breaks ties, so it never gets the larger sample
+                sample = sample or SLOW_SAMPLE if split == "test" else min(sample or SLOW_SAMPLE, SLOW_SAMPLE)
+            parts = tuple(plan_parts(generator, source, split, plan_opposites(source.open(), split, towards, sample)))
+            reads_label = self.data.label.column in generator.editor(self.data.schema).names
+            probe = self.probe if testing and not reads_label else None
+            return ReadyMadeCounterfactuals(parts=parts, sample=sample, probe=probe, **common)
+        # One judge serves every seed. The oracle is the exception, since it must know the seed's own draw.
+        entry = self.generator(name, _JUDGE_SEED if testing and name != ORACLE else seed)
+        direct = name == ORACLE or (not testing and len(entry.trainings) == 1)
+        step = entry.trainings[0] if direct else entry.score
+        assert isinstance(step, ScoreGenerator | FitGenerator)
+        return DrawCounterfactuals(generator=step, sample=sample, **common)
+
+    @staticmethod
+    def _towards(method: Method) -> Towards:
+        return "opposites and labels" if method.uses_label_edits else "opposites"
+
+    def _classifier(self, name: str, seed: int) -> PlannedRow:
         """Every method gets the same number of trainings: a larger sweep is sampled, and a smaller one restarted."""
         sweep, teacher = self.methods[name]
         grid = list(product(sweep.points, self.terms.points))
@@ -153,22 +204,25 @@ class Plan:
                     source=self.source(seed),
                     method=method,
                     terms=terms,
-                    counterfactuals=self.counterfactuals(teacher, seed, "train") if teacher else None,
+                    start=terms.saved.digest if terms.saved else None,
+                    counterfactuals=self.counterfactuals(teacher, seed, "train", self._towards(method))
+                    if teacher
+                    else None,
                 )
             )
-        validation, test = self.counterfactuals(judge, seed, "validation"), self.counterfactuals(judge, 0, "test")
-        assert validation and test
-        score = ScoreClassifier(
-            title=f"scoring {name}, seed {seed}",
-            seed=seed,
-            candidates=tuple(fits),
-            validation_edits=validation,
-            test_edits=test,
-            extremes=self.counterfactuals(judge, 0, "test", "extremes"),
-        )
+        score = unjudged = ScoreClassifier(title=f"scoring {name}, seed {seed}", seed=seed, candidates=tuple(fits))
+        if self.verdict_edits:
+            score = replace(
+                unjudged,
+                validation_edits=self.counterfactuals(self.judge, seed, "validation"),
+                test_edits=self.verdict_edits,
+                extremes=self.counterfactuals(self.judge, 0, "test", "extremes")
+                if self._is_fitted(self.judge)
+                else None,
+            )
         taught = self.components.generator(teacher, self.graph).options if teacher else {}
         options = sweep.options | {f"generator.{key}": value for key, value in taught.items()}
-        return PlannedRow("classifier", name, seed, score, tuple(fits), swept, options, teacher)
+        return PlannedRow("classifier", name, seed, score, tuple(fits), swept, options, teacher, unjudged)
 
     def _benchmark(self, family: str, swept: dict[str, Any]) -> Benchmark:
         data, dataset = self.data, self.dataset
@@ -178,8 +232,13 @@ class Plan:
             if self.simulated
             else (self.source(0).digest,)
         )
-        judge = self.components.generator(self.judge, self.graph)
-        edits = judge.first.digest(data, "test") if isinstance(judge.first, Imported) else ""
+        judge = self.components.generator("identity" if self.judge == NO_JUDGE else self.judge, self.graph)
+        edits = judge.first.digest(data, "test", data.sensitive.column) if isinstance(judge.first, Imported) else ""
+        edits += str(self.spec.judge_sample or "")
+        saved = self.terms.first.saved
+        own = {"backbone": f"{Path(self.terms.first.backbone).name} ({saved.digest[:8]})"} if saved else {}
+        used = [*self.spec.generators, *self.teachers]
+        foreign = [name for name in dict.fromkeys(used) if isinstance(self.components.generator(name).first, FairFace)]
         updates = self.terms.first.updates_for(len(data.rows["train"]))
         return Benchmark(
             dataset=family + (f"[{', '.join(f'{key}={value}' for key, value in swept.items())}]" if swept else ""),
@@ -190,15 +249,15 @@ class Plan:
             sensitive=data.sensitive.text,
             groups=list(data.groups.names),
             sizes={split: len(rows) for split, rows in data.rows.items()},
-            terms=self.terms.options | {"updates": updates, "trials": self.trials},
+            terms=self.terms.options | own | {"updates": updates, "trials": self.trials},
             judge=self.judge,
             judge_error=self.spec.judge_error or 0,
             true_graph=dataset.causal_model if isinstance(dataset, Simulation) else None,
-            notes=list(data.loaded.notes),
+            notes=[*data.loaded.notes, *(_OTHER_DATA.format(name) for name in foreign)],
         )
 
 
-def plan_run(spec: Spec, folder: Path, data: Path | None) -> list[Plan]:
+def plan_run(spec: Spec, folder: Path, data: Path | pd.DataFrame | None) -> list[Plan]:
     """One plan for each data set: there are several where a data set's option is swept."""
     components = Components(spec, folder)
     datasets = components.datasets(data)

@@ -20,9 +20,12 @@ class SplitPredictions:
         clusters = data.table.clusters(data.loaded.cluster)[data.rows[split]] if data.loaded.cluster else None
         self.predictions = Predictions(self.examples.labels.numpy(), classes, data.labels.names, scores, clusters)
 
-    def scores(self, opposites: CounterfactualImages, extremes: CounterfactualImages | None = None) -> ClassifierScores:
+    def scores(
+        self, opposites: CounterfactualImages | None, extremes: CounterfactualImages | None = None
+    ) -> ClassifierScores:
         column, changes = self.data.sensitive.text, self._changes(extremes) if extremes else []
-        return ClassifierScores(self.predictions, {column: self.groups}, {column: self._pairs(opposites)}, changes)
+        pairs = {column: self._pairs(opposites)} if opposites else {}
+        return ClassifierScores(self.predictions, {column: self.groups}, pairs, changes)
 
     def _pairs(self, edits: CounterfactualImages) -> Pairs:
         """In the order of `edits.present.nonzero()`."""

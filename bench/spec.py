@@ -31,11 +31,15 @@ class Spec(Options):
     classifiers: list[str] = Field(default_factory=list)
     reference: str | None = None
     """The classifier that the others are tested against: `baseline`, or else the first."""
+    candidate: str | None = None
+    """The classifier to put to the test, where validation data is too biased to choose one."""
     generator_reference: str | None = None
     judge: str | None = None
-    """What draws the counterfactuals behind `cf_consistency`: `oracle` where there is one, and else `cvae`."""
+    """What draws the counterfactuals behind `cf_consistency`: `oracle` where there is one, else `cvae`, or `none`."""
+    judge_sample: PositiveInt | None = None
+    """How many test images the judge edits. By default all, or 400 for a slow judge."""
     judge_error: float | None = Field(None, ge=0, le=1)
-    """By default it is measured, on `faces-biased`."""
+    """By default it is measured, on the run's own test images."""
     trials: PositiveInt | None = None
     """The trainings that each classifier gets. By default as many as the largest sweep has."""
     quote: list[str] = Field(default_factory=list)
@@ -59,8 +63,9 @@ class Spec(Options):
         ):
             if repeated := [name for name in names if names.count(name) > 1]:  # type: ignore[arg-type]
                 raise ValueError(f"{key} names '{repeated[0]}' twice.")
-        if self.reference and self.reference not in self.classifiers:
-            raise unknown("reference", self.reference, self.classifiers)
+        for key, name in (("reference", self.reference), ("candidate", self.candidate)):
+            if name and name not in self.classifiers:
+                raise unknown(key, name, self.classifiers)
         if self.generator_reference and self.generator_reference not in self.generators:
             raise unknown("generator_reference", self.generator_reference, self.generators)
         return self

@@ -9,13 +9,14 @@ from pathlib import Path
 import pandas as pd
 from pydantic import ValidationError
 
-from cuvbench.core.errors import InputError
+from cuvbench.core.errors import InputError, listing, unknown
 from cuvbench.core.folders import replacing
 from cuvbench.core.results.leaderboard import RunInfo
 from cuvbench.core.results.run import COLUMNS, RUN_FORMAT, Benchmark, Outcome, RunRecord
 from cuvbench.core.tables import read_table, write_table
 
 RECORD, RESULTS, SPEC, ENVIRONMENT = "run.json", "results.csv", "spec.toml", "environment.json"
+MODELS = "models.csv"
 RESOLVED_SPEC = "spec.resolved.toml"
 """Takes the place of `spec.toml` where that file is the user's."""
 
@@ -65,6 +66,24 @@ def load_source(folder: Path, name: str) -> RunInfo:
         text = spec.read_text(encoding="utf-8") if _holds(folder, spec) else ""
     with _reading(environment):
         return RunInfo(name, text, dict(json.loads(environment.read_bytes())) if _holds(folder, environment) else {})
+
+
+def find_classifier(run: Path, method: str | None, seed: int | None) -> Path:
+    """The folder of one of a run's trained classifiers. The method may be left out where there is only one."""
+    table = read_table(run / MODELS)
+    rows = pd.DataFrame({name: table.text(name) for name in ("dataset", "kind", "method", "seed", "folder")})
+    rows = rows[rows.kind == "classifier"]
+    if method is None and rows.method.nunique() != 1:
+        raise InputError(
+            f"Say which classifier of {run} with --method: {listing(rows.method.unique()) or 'it has none'}."
+        )
+    if method is not None and not len(rows := rows[rows.method == method]):
+        raise unknown("classifier", method, table.text("method")[table.text("kind") == "classifier"])
+    if not len(found := rows[rows.seed == (rows.seed.iloc[0] if seed is None else str(seed))]):
+        raise unknown("seed", str(seed), rows.seed)
+    if len(found) > 1:
+        raise InputError(f"{run} has several data sets. Name the classifier's own folder, which {MODELS} lists.")
+    return run / found.folder.iloc[0]
 
 
 def locate_pictures(record: RunRecord, folder: Path, shown: bool = True) -> RunRecord:

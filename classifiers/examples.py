@@ -17,7 +17,7 @@ class Examples:
     labels: Tensor
     groups: Tensor
     counterfactuals: Tensor | None = None
-    """uint8, N×K×C×H×W: each image under K interventions on the sensitive attribute."""
+    """uint8, N×K×C×H×W: each image under K interventions on the sensitive attribute, or on the label."""
     counterfactual_labels: Tensor | None = None
     counterfactual_groups: Tensor | None = None
     """Both N×K, and given along with `counterfactuals`."""

@@ -24,6 +24,11 @@ class Method(Options):
     balanced: bool = False
     """Whether batches draw every non-empty label × group cell equally often."""
 
+    @property
+    def uses_label_edits(self) -> bool:
+        """Whether its counterfactuals include edits of the label."""
+        return False
+
     def loss(self, model: Classifier, batch: Batch) -> Tensor:
         """The number that each update descends."""
         return cross_entropy(model(batch.images), batch.labels)

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate, normalize
 
 from cuvbench.classifiers.backbones import Shape, build_backbone
+from cuvbench.classifiers.backbones.saved import SavedBackbone, SavedModel
 from cuvbench.core.options import Options
 
 
@@ -13,11 +14,15 @@ class Architecture(Options):
     """All that it takes to build a network again."""
 
     backbone: str
+    saved: SavedModel | None = None
+    """Where the backbone is a user's own."""
     input_size: PositiveInt | None = None
     image_shape: Shape
     """Channels, height and width of the training images."""
     class_count: PositiveInt
     attention_maps: PositiveInt | None = None
+    signed_root: bool = False
+    """Whether pooled attention features go through a signed square root."""
 
 
 class Classifier(nn.Module):
@@ -29,8 +34,11 @@ class Classifier(nn.Module):
     def __init__(self, architecture: Architecture, *, pretrained: bool = False) -> None:
         super().__init__()
         self.architecture = architecture
-        self.backbone = build_backbone(
-            architecture.backbone, architecture.image_shape, input_size=architecture.input_size, pretrained=pretrained
+        name, saved, side = architecture.backbone, architecture.saved, architecture.input_size
+        self.backbone = (
+            SavedBackbone(name, saved, side, pretrained=pretrained)
+            if saved
+            else build_backbone(name, architecture.image_shape, input_size=side, pretrained=pretrained)
         )
         self.head = nn.Linear(self.backbone.width, architecture.class_count)
 
@@ -72,7 +80,8 @@ class AttentionClassifier(Classifier):
     def pool(self, features: Tensor, attention: Tensor) -> Tensor:
         """N×MC, of a fixed length, so that only where the maps look matters, and not how large they are."""
         pooled = attention.flatten(2) @ features.flatten(2).mT
-        return 10 * normalize(pooled.flatten(1).float())
+        pooled = pooled.flatten(1).float()
+        return 10 * normalize(pooled.sign() * (pooled.abs() + 1e-6).sqrt() if self.architecture.signed_root else pooled)
 
     def features(self, images: Tensor) -> Tensor:
         return self.pool(*self.maps(images))

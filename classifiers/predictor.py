@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -17,7 +18,7 @@ from cuvbench.core.registry import Registry
 from cuvbench.core.training import infer, place
 
 FORMAT = 1
-CARD, WEIGHTS = "predictor.json", "weights.safetensors"
+CARD, WEIGHTS, ORIGIN = "predictor.json", "weights.safetensors", "trained_on.json"
 _NETWORKS: Registry[Classifier] = Registry(
     "network",
     "cuvbench.classifiers.network:Classifier",
@@ -106,12 +107,12 @@ class Predictor:
         return infer(function, images, pixels=height * width)
 
 
-def load_predictor(folder: Path, *, trust: bool = False) -> Predictor:
+def load_classifier(folder: str | Path, *, trust: bool = False) -> Predictor:
     """Read what `Predictor.save` wrote. No method's code is run, and nothing is downloaded.
 
     A network of a user's own class needs its module, which is imported only with `trust`.
     """
-    if not (folder / CARD).is_file():
+    if not ((folder := Path(folder).expanduser()) / CARD).is_file():
         raise InputError(f"{folder} holds no classifier: it has no {CARD}.")
     try:
         stored = json.loads((folder / CARD).read_bytes())
@@ -126,3 +127,8 @@ def load_predictor(folder: Path, *, trust: bool = False) -> Predictor:
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         raise InputError(f"Cannot load the classifier in {folder}: {str(error).rstrip('.')}.") from error
     return Predictor(place(network).eval(), card.validation_score, card.thresholds)
+
+
+def read_origin(folder: Path) -> dict[str, Any]:
+    """The `label`, the `classes` and the `generator` that a run trained a classifier on."""
+    return dict(json.loads((folder / ORIGIN).read_bytes())) if (folder / ORIGIN).is_file() else {}

@@ -9,7 +9,7 @@ from typing import Literal
 
 ALPHA = 0.05
 """The chance of a false alarm that every interval and test allows."""
-CONSISTENCY = "cf_consistency"
+CONSISTENCY, EFFECT = "cf_consistency", "cf_effect"
 RATES = ("accuracy", "selection_rate", "true_positive_rate", "false_positive_rate")
 Scope = Literal["overall", "groups", "pairs"]
 
@@ -31,6 +31,8 @@ class Metric:
     """The rates that a gap compares between groups."""
     share: bool = True
     """Whether it lies within ±1 and is read to fixed decimals. Errors span magnitudes, and keep three digits."""
+    unit: Literal["percent", "points", "number"] = "percent"
+    """How an audit spells it: as a share, as a difference of shares, or as it is."""
     family: str = ""
     subject: str = ""
     """What follows the family in its name: the `eyes` of `pixel_mse/eyes`."""
@@ -38,6 +40,12 @@ class Metric:
     @property
     def heading(self) -> str:
         return self.short or self.title
+
+    @property
+    def phrase(self) -> str:
+        """The title within a sentence, without its abbreviation."""
+        words = self.title.partition(" (")[0]
+        return words if words[:2].isupper() else words[0].lower() + words[1:]
 
     @property
     def topic(self) -> str:
@@ -69,9 +77,25 @@ class Metric:
             text = f"{value:#.{digits}g}".replace("e-0", "e-").removesuffix(".")
         return text.replace("-", "−")
 
+    def figure(self, value: float, *, change: bool = False) -> str:
+        """For a reader who is no statistician. A `change` is the difference between two values, with its sign."""
+        scale, digits = (1, 3) if self.unit == "number" else (100, 1)
+        text, step = f"{scale * value:{'+' * change}z.{digits}f}", 10**-digits
+        if value > 1e-12 and not change and not float(text):
+            text = f"<{step:.{digits}f}"
+        elif value < 1 - 1e-12 and float(text) == scale:
+            text = f">{scale - step:.{digits}f}"
+        text = text.removeprefix("+") if change and not float(text) else text
+        return text.replace("-", "−") + "%" * (self.unit == "percent" and not change)
+
+    def words(self, value: float, *, change: bool = False) -> str:
+        """The figure with its unit."""
+        points = self.unit == "points" or (change and self.unit == "percent")
+        return self.figure(value, change=change) + " points" * points
+
 
 def _gap(title: str, short: str, formula: str, *rates: str) -> Metric:
-    return Metric(title, "low", formula, short, "groups", rates)
+    return Metric(title, "low", formula, short, "groups", rates, unit="points")
 
 
 def _error(title: str, formula: str = "") -> Metric:
@@ -80,10 +104,19 @@ def _error(title: str, formula: str = "") -> Metric:
 
 METRICS = {
     "accuracy": Metric("Accuracy", "high", scope="overall"),
-    "auroc": Metric("AUROC", "high", "the chance that a positive outscores a negative", scope="overall"),
-    "average_precision": Metric("Average precision", "high", "precision, averaged over positives", scope="overall"),
+    "auroc": Metric("AUROC", "high", "the chance that a positive outscores a negative", scope="overall", unit="number"),
+    "average_precision": Metric(
+        "Average precision", "high", "precision, averaged over positives", scope="overall", unit="number"
+    ),
     "calibration_error": Metric(
-        "Calibration error", "low", "the mean distance between score and share of positives", scope="overall"
+        "Calibration error",
+        "low",
+        "the mean distance between score and share of positives",
+        scope="overall",
+        unit="number",
+    ),
+    "decline_rate": Metric(
+        "Share declined", "low", "the share of images for which the model gives no answer", scope="overall"
     ),
     "worst_group_accuracy": Metric(
         "Worst-group accuracy", "high", "accuracy in the worst label × group cell", "Worst group", "groups"
@@ -91,10 +124,19 @@ METRICS = {
     "accuracy_gap": _gap("Accuracy gap", "", "the largest gap between groups in accuracy", "accuracy"),
     "dp": _gap("Selection-rate gap (DP)", "DP", "the largest gap between groups in selection rate", "selection_rate"),
     "label_gap": Metric(
-        "The labels' own gap", None, "the DP of a model that is always right", scope="groups", rates=("base_rate",)
+        "The labels' own gap",
+        None,
+        "the DP of a model that is always right",
+        scope="groups",
+        rates=("base_rate",),
+        unit="points",
     ),
     "selection_rate_ratio": Metric(
-        "Selection-rate ratio", "high", "the lowest group's selection rate over the highest", scope="groups"
+        "Selection-rate ratio",
+        "high",
+        "the lowest group's selection rate over the highest",
+        scope="groups",
+        unit="number",
     ),
     "eo": _gap(
         "True-positive gap (EO)", "EO", "the largest gap between groups in true-positive rate", "true_positive_rate"
@@ -109,6 +151,9 @@ METRICS = {
         "true_positive_rate",
         "false_positive_rate",
     ),
+    "precision_gap": _gap("Precision gap", "", "the largest gap between groups in precision", "precision"),
+    "auroc_gap": Metric("AUROC gap", "low", "the largest gap between groups in AUROC", scope="groups", unit="number"),
+    "decline_gap": _gap("Gap in declining", "", "the largest gap between groups in the share declined", "decline_rate"),
     CONSISTENCY: Metric(
         "Counterfactual consistency",
         "high",
@@ -116,7 +161,7 @@ METRICS = {
         "Consistency",
         "pairs",
     ),
-    "cf_effect": Metric(
+    EFFECT: Metric(
         "Net effect of the attribute",
         "low",
         "the share of answers that an edit of the attribute turns one way, less the share that it turns the other",
@@ -127,7 +172,11 @@ METRICS = {
         "Placebo consistency", "high", "the same, under edits as large that change no attribute", scope="pairs"
     ),
     "cf_score_change": Metric(
-        "Mean size of the change in score", "low", "how far the score moves with the sensitive attribute", scope="pairs"
+        "Mean size of the change in score",
+        "low",
+        "how far the score moves with the sensitive attribute",
+        scope="pairs",
+        unit="number",
     ),
     "f_avg": Metric(
         "Mean accuracy drop", "low", "the mean drop in accuracy when another attribute changes", "F avg", "overall"
@@ -135,9 +184,12 @@ METRICS = {
     "f_max": Metric("Largest accuracy drop", "low", "the drop under the attribute that hurts most", "F max", "overall"),
     "base_rate": Metric("Labelled positive"),
     "selection_rate": Metric("Selection rate"),
-    "true_positive_rate": Metric("True-positive rate"),
-    "false_positive_rate": Metric("False-positive rate"),
-    "impact_ratio": Metric("Against the highest", formula="a group's selection rate over the highest group's"),
+    "true_positive_rate": Metric("True-positive rate", "high"),
+    "false_positive_rate": Metric("False-positive rate", "low"),
+    "precision": Metric("Precision", "high", "the share of its positive answers that are right"),
+    "impact_ratio": Metric("Impact ratio", formula="a group's selection rate over the highest group's", unit="number"),
+    "scoring_rate": Metric("Scoring rate", formula="the share of a group that scores above the median of all images"),
+    "scoring_ratio": Metric("Impact ratio of scores", formula="a scoring rate over the highest", unit="number"),
     "validation": Metric("Validation"),
     "attribute_mse": _error(
         "Attribute error", "the MSE between the true counterfactual's attributes and the probe's readings"
@@ -177,3 +229,11 @@ def position(name: str) -> int:
     """A sort key that puts metrics in the order of their families, and unknown ones last."""
     family = name.partition("/")[0]
     return list(METRICS).index(family) if family in METRICS else len(METRICS)
+
+
+FLIPS = Metric("Flips", "low", "the share of images whose prediction changes with the sensitive attribute")
+"""How a leaderboard shows consistency: as the rest."""
+
+
+def show_flips(share: float) -> str:
+    return f"{share:z.{2 if abs(share) < 0.01 else 1}%}".replace("-", "−")

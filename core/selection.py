@@ -25,6 +25,8 @@ MAX_NUMBERED_GROUPS = 12
 """A column of more different numbers than this is a measurement, such as an age, unless the user says otherwise."""
 
 _COMPARISONS = {">": (operator.gt, "<="), ">=": (operator.ge, "<"), "<": (operator.lt, ">="), "<=": (operator.le, ">")}
+_SIGN_WORDS = {"<": "under {}", "<=": "up to {}", ">": "over {}", ">=": "{} or more"}
+_GENERIC_COLUMNS = ("label", "labels", "y", "y_true", "target", "truth", "class", "pred", "prediction", "y_pred")
 _OPERATOR = re.compile(r"[<>!=]=|[<>=:]|(?i:\shas\s)")
 
 
@@ -126,9 +128,21 @@ class Selection:
         return [level for level in self.levels.gaps() if level not in self.chosen] if self.levels else []
 
     def spell(self, name: str) -> str:
-        """One of `names` for a sentence. A bare 1 or yes means nothing without its column."""
-        bare = self.levels and (self.levels.binary or self.levels.numeric) and name in self.levels.names
-        return f"{self.column}={name}" if bare else name
+        """One of `names` in plain words. A bare 1 or yes means nothing without its column."""
+        if name not in self.names:
+            return name
+        if self.levels is None:
+            cuts, at = [f"{cut:.10g}" for cut in self.cuts], self.names.index(name)
+            if 0 < at < len(cuts):
+                return f"{self.column} {cuts[at - 1]} to {cuts[at]}"
+            sign = name[len(self.column) :].removesuffix(cut := cuts[max(at - 1, 0)])
+            return f"{self.column} {_SIGN_WORDS[sign].format(cut)}"
+        if self.levels.binary and name in self.levels.names:
+            positive = name == self.levels.names[1]
+            if self.column.casefold() in _GENERIC_COLUMNS:
+                return "positive" if positive else "negative"
+            return self.column if positive else f"not {self.column}"
+        return f"{self.column} {name}" if self.levels.numeric else name
 
     def contents(self, table: Table) -> dict[str, str]:
         """For bins or a comparison, the values that fall into each: all of a few, and otherwise those at both ends."""

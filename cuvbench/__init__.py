@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from cuvbench.api.fit import fit as fit
     from cuvbench.api.report import report as report
     from cuvbench.api.run import run as run
+    from cuvbench.auditing.models.black_box import BlackBox as BlackBox
     from cuvbench.bench.datasets.base import Data as Data
     from cuvbench.bench.datasets.base import Dataset as Dataset
     from cuvbench.bench.datasets.base import Simulation as Simulation
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from cuvbench.classifiers.method import Method as Method
     from cuvbench.classifiers.network import Classifier as Classifier
     from cuvbench.classifiers.predictor import Predictor as Predictor
+    from cuvbench.classifiers.predictor import load_classifier as load_classifier
     from cuvbench.core.attributes import Intervention as Intervention
     from cuvbench.core.causal import CausalModel as CausalModel
     from cuvbench.core.causal import Edge as Edge
@@ -33,6 +35,7 @@ _HOMES = {
     **dict.fromkeys(("CausalModel", "Edge"), "core.causal"),
     **dict.fromkeys(("InputError", "TrainingError"), "core.errors"),
     "Batch": "classifiers.examples",
+    "BlackBox": "auditing.models.black_box",
     "Classifier": "classifiers.network",
     "Generator": "generators.base",
     "Intervention": "core.attributes",
@@ -40,6 +43,7 @@ _HOMES = {
     "Method": "classifiers.method",
     "Predictor": "classifiers.predictor",
     "Samples": "core.samples",
+    "load_classifier": "classifiers.predictor",
 }
 __all__ = list(_HOMES)
 

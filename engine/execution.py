@@ -31,6 +31,10 @@ class Execution:
     def __getitem__(self, step: Step) -> StepResult:
         return self.results[self.graph.name(step)]
 
+    def joined(self, later: "Execution") -> "Execution":
+        """With the steps of a second execution in the same store."""
+        return replace(self, results=later.results | self.results)
+
     def items(self) -> list[tuple[Step, StepResult]]:
         """Each distinct step with its result, inputs first."""
         return [(node.step, self.results[node.name]) for node in self.graph if node.name in self.results]

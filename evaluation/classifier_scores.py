@@ -6,11 +6,11 @@ import numpy as np
 
 from cuvbench.core.metric_registry import ALPHA
 from cuvbench.core.selection import Coded
-from cuvbench.evaluation.intervals import Estimate, estimate_share
+from cuvbench.evaluation.intervals import Estimate, estimate_gap, estimate_share
 from cuvbench.evaluation.metrics.consistency import Consistency
 from cuvbench.evaluation.metrics.fairnet import CHANGED, changed_accuracy, fairnet_metrics
-from cuvbench.evaluation.metrics.groups import GroupRates
-from cuvbench.evaluation.metrics.ranking import Scored
+from cuvbench.evaluation.metrics.groups import GroupRates, add_ratios
+from cuvbench.evaluation.metrics.ranking import Scored, auroc_tally
 from cuvbench.evaluation.predictions import Change, Pairs, Predictions
 from cuvbench.evaluation.tally import Integers, Tally
 
@@ -37,15 +37,27 @@ class ClassifierScores:
         }
         self.scored: Scored | None = None
         self._groups: dict[str, dict[str, dict[str, Estimate]]] = {}
-        if predictions.labelled and predictions.scores is not None and len(predictions.names) == 2:
-            self._order = np.argsort(predictions.scores)
-            self.scored = Scored(predictions.scores, predictions.labels == 1, predictions.clusters)[self._order]
+        self._pooled = {column for column, own in (strata or {}).items() if own is not None}
+        self._ranked = predictions.scored and predictions.scores is not None and len(predictions.names) == 2
+        self._scored_groups: dict[str, dict[str, Scored]] = {}
+        answered = predictions.take(predictions.answered) if predictions.may_decline else predictions
+        if predictions.labelled and predictions.scores is not None and self._ranked:
+            self.order = np.argsort(predictions.scores)[: len(answered.classes)]  # a declined image's NaN sorts last
+            self.scored = Scored(predictions.scores, predictions.labels == 1, predictions.clusters)[self.order]
+        declined = (
+            {"decline_rate": estimate_share(~predictions.answered, predictions.clusters)}
+            if predictions.may_decline
+            else {}
+        )
         self.overall = {
-            **({"accuracy": estimate_share(predictions.correct, predictions.clusters)} if predictions.labelled else {}),
+            **({"accuracy": estimate_share(answered.correct, answered.clusters)} if predictions.labelled else {}),
+            **declined,
             **(self.scored.metrics() if self.scored else {}),
             **fairnet_metrics(predictions, changes),
         }
         self.metrics = {column: self.overall | rates.metrics(seed) for column, rates in self.rates.items()}
+        for column in self.rates.keys() - self._pooled if self.scored else ():
+            self.metrics[column]["auroc_gap"] = self._auroc_gap(column, seed)
         for column, consistency in self.consistency.items():
             self.metrics[column] |= consistency.metrics()
 
@@ -60,6 +72,9 @@ class ClassifierScores:
             self._groups[column] = found = self.rates[column].in_each_group()
             for name, scored in self.scored_groups(column).items():
                 found[name] |= scored.metrics()
+            for name, rate in self._scoring_rates(column).items():
+                found[name]["scoring_rate"] = rate
+            add_ratios(found, "scoring_rate", "scoring_ratio")
             for name in found if column in self.consistency else ():
                 found[name] |= self.consistency[column].metrics(name)
         return self._groups[column]
@@ -68,16 +83,36 @@ class ClassifierScores:
         """Each group's scores, where the classifier has any."""
         if self.scored is None:
             return {}
-        return {
-            name: self.scored[rows] for name, rows in self.groups[column].take(self._order).occupied().masks().items()
-        }
+        if column not in self._scored_groups:
+            masks = self.groups[column].take(self.order).occupied().masks()
+            self._scored_groups[column] = {name: self.scored[rows] for name, rows in masks.items()}
+        return self._scored_groups[column]
+
+    def aurocs(self, column: str) -> Tally:
+        return auroc_tally(list(map(self.scored_groups(column).get, self.rates[column].counts.group_names)))
 
     def gaps_by_threshold(self, column: str) -> dict[str, list[tuple[float, float, float, float]]]:
-        return self.scored.gaps_by_threshold(self.groups[column].codes[self._order]) if self.scored else {}
+        return self.scored.gaps_by_threshold(self.groups[column].codes[self.order]) if self.scored else {}
+
+    def _auroc_gap(self, column: str, seed: int) -> Estimate:
+        tally, counts = self.aurocs(column), self.rates[column].counts
+        estimate = estimate_gap(tally, ALPHA, seed) if tally.comparable else None
+        obstacle = counts.obstacle(("true_positive_rate", "false_positive_rate"))
+        return estimate if estimate and not obstacle else Estimate(note=obstacle, partial=estimate)
+
+    def _scoring_rates(self, column: str) -> dict[str, Estimate]:
+        if not self._ranked or (scores := self.predictions.scores) is None:
+            return {}
+        rates = self.rates[column]
+        shares = rates.tally([(scores > np.nanmedian(scores), self.predictions.answered)]).rates[0].tolist()
+        return {
+            name: Estimate(share) for name, share in zip(rates.counts.group_names, shares, strict=True) if share >= 0
+        }
 
 
-def why_uninformative(answered: Predictions) -> str | None:
+def why_uninformative(given: Predictions) -> str | None:
     """Say so if a model is constant or no better than chance: such a model is fair for the wrong reason."""
+    answered = given.take(given.answered) if given.may_decline else given
     labels, predictions, names = answered.labels, answered.classes, answered.names
     classes, labelled = np.unique(labels, return_inverse=True)
     # Where all images have one label, as for a detector, one answer is the right one and there is no chance level.

@@ -19,11 +19,11 @@ class Drawing:
     """A generator at work on a plan, a batch at a time. A probe, if there is one, reads each image and its edit."""
 
     def __init__(
-        self, generator: Generator, plan: EditPlan, label: str | None, probe: Probe | FaceProbe | None = None
+        self, generator: Generator, plan: EditPlan, held: str | None, probe: Probe | FaceProbe | None = None
     ) -> None:
         self.generator, self.plan, self.probe = generator, plan, probe
-        # An edit leaves the label alone, unless the user's own graph says that the label follows.
-        self._hold = () if label in (None, plan.attribute) or generator.graph_is_given else (str(label),)
+        # An edit leaves `held`, such as the label, alone, unless the user's own graph says that it follows.
+        self._hold = () if held in (None, plan.attribute) or generator.graph_is_given else (str(held),)
         self._schema: Schema = {}
         self._read: list[dict[str, Floats]] = []
 
@@ -51,3 +51,11 @@ class Drawing:
     def readings(self) -> Readings:
         """What the probe read, once every edit has been drawn."""
         return Readings(self.plan.attribute, self._schema, *self._read)
+
+
+def read_edit(probe: Probe, name: str, factual: Samples, edited: Samples) -> Readings:
+    """What a probe reads off edits that were made elsewhere. An attribute that `edited` lacks was to stay."""
+    requested = {**factual.attributes, **edited.attributes}
+    return Readings(
+        name, factual.schema, factual.attributes, requested, *map(probe.read, (factual.images, edited.images))
+    )

@@ -12,7 +12,7 @@ from cuvbench.core.metric_registry import ALPHA
 from cuvbench.evaluation.metrics.edits import Readings
 from cuvbench.evaluation.tally import FEW, Mask, exact_limits
 
-EFFECT = (0.8, 1.25)
+FAITHFUL = (0.8, 1.25)
 """The share of the requested change that edits must achieve: weaker ones hide flips, and stronger ones invent them."""
 LEAST_IN_A_GROUP = 0.7
 MOST_LABEL_MOVE = 0.1
@@ -29,10 +29,10 @@ def why_too_poor(readings: Readings, label: str | None, groups: Mapping[str, Mas
     distance = np.abs(readings.requested[name] - readings.factual[name])
     continuous = readings.schema[name].continuous
     asked, larger = (distance >= 0, distance >= np.median(distance)) if continuous else (distance > 0, distance > 0)
-    if not EFFECT[0] <= (effect := np.nan_to_num(readings[asked].effect())) <= EFFECT[1]:
+    if not FAITHFUL[0] <= (effect := np.nan_to_num(readings[asked].effect())) <= FAITHFUL[1]:
         return (
             f"on these images the generator's edits achieve {effect:.0%} of the change in {name} that was asked for, "
-            f"where {EFFECT[0]:.0%} to {EFFECT[1]:.0%} is needed"
+            f"where {FAITHFUL[0]:.0%} to {FAITHFUL[1]:.0%} is needed"
         )
     for group, rows in groups.items():
         if (rows & asked).sum() >= FEW and (effect := readings[rows & asked].effect()) < LEAST_IN_A_GROUP:
@@ -85,8 +85,8 @@ def fitness(edits: Sequence[Readings], groups: Mapping[str, Mask]) -> list[str]:
             continue
         low, high = _interval(readings, Readings.effect, name)
         effect = f"its edits achieve {readings.effect():.0%} of the requested change ({low:.0%} to {high:.0%})"
-        if not EFFECT[0] <= low <= high <= EFFECT[1]:
-            needed = f"{EFFECT[0]:.0%} to {EFFECT[1]:.0%} is needed"
+        if not FAITHFUL[0] <= low <= high <= FAITHFUL[1]:
+            needed = f"{FAITHFUL[0]:.0%} to {FAITHFUL[1]:.0%} is needed"
             sentences.append(
                 f"Too few images were held out to say whether it is fit for an audit of {name}: {effect}, and {needed}."
             )

@@ -62,7 +62,14 @@ def estimate_share(
 
 def estimate_mean(values: Floats, clusters: Integers, lowest: float, weights: Floats | None = None) -> Estimate:
     """The mean of values between `lowest` and 1, with a cluster-robust t-interval."""
-    weights = np.ones(len(values)) if weights is None else weights
+    known = ~np.isnan(values)  # an image that was declined has no score
+    if not known.any():
+        return Estimate(0.0, lowest, 1.0)
+    values, clusters, weights = (
+        values[known],
+        clusters[known],
+        (np.ones(len(known)) if weights is None else weights)[known],
+    )
     mean, count = float(np.average(values, weights=weights)), len(np.unique(clusters))
     if count < 2:
         return Estimate(mean, lowest, 1.0)

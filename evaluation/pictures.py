@@ -15,6 +15,7 @@ from cuvbench.core.samples import Samples, to_bytes
 from cuvbench.core.selection import Selection
 from cuvbench.evaluation.interventions import sweep
 from cuvbench.evaluation.metrics.consistency import Consistency
+from cuvbench.evaluation.predictions import DECLINED
 from cuvbench.evaluation.tally import Integers
 from cuvbench.generators.base import Generator
 
@@ -47,7 +48,7 @@ def worst_flips(
 
     `fetch` gives, for these positions among the pairs, a title, the original and the counterfactual.
     """
-    pairs, before, classes = consistency.pairs, consistency.before, consistency.predictions.names
+    pairs, before, classes = consistency.pairs, consistency.before, (*consistency.predictions.names, DECLINED)
     flipped = np.flatnonzero(before.classes != pairs.after.classes)
     if pairs.withheld or not len(flipped):
         return
@@ -55,8 +56,8 @@ def worst_flips(
     worst = flipped[np.sort(np.unique(pairs.sources[flipped], return_index=True)[1])[:count]]
     for pair, (title, *images) in zip(worst, fetch(worst), strict=True):
         captions = [
-            f"{sensitive.spell(pairs.groups[groups[pair]])} → {label.spell(classes[answers.classes[pair]])} "
-            f"({answers.scores[pair]:.2f})"
+            f"{sensitive.spell(pairs.groups[groups[pair]])} → {label.spell(classes[answers.classes[pair]])}"
+            + f" ({answers.scores[pair]:.2f})" * bool(consistency.predictions.scored and answers.classes[pair] >= 0)
             for groups, answers in ((pairs.origins, before), (pairs.targets, pairs.after))
         ]
         yield draw_strip(title, images, captions)

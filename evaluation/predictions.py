@@ -3,13 +3,16 @@
 Every classifier metric is computed from these, whether a run trained the classifier or an audit was handed it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cuvbench.evaluation.tally import Floats, Integers
+
+DECLINED = "no answer"
+"""The name of the class -1."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Answers:
         followed = originals if probabilities.shape[1] > 2 else 1
         return cls(classes, probabilities[np.arange(len(classes)), followed].astype(np.float64))
 
-    def __getitem__(self, rows: Integers) -> Self:
+    def __getitem__(self, rows: Integers | NDArray[np.bool_]) -> Self:
         return type(self)(self.classes[rows], self.scores[rows])
 
 
@@ -34,7 +37,7 @@ class Predictions:
 
     labels: Integers
     classes: Integers
-    """What was predicted."""
+    """What was predicted, or -1 where the model declined to answer."""
     names: tuple[str, ...]
     """The label's classes, and after them any that only the model has. Of two, the second is the positive one."""
     scores: Floats | None = None
@@ -43,6 +46,18 @@ class Predictions:
     """Equal for images that are not independent, such as those of one person."""
     labelled: bool = True
     """If not, `labels` mean nothing, and only selection rates are measured."""
+    may_decline: bool = False
+    scored: bool = True
+    """If not, the model returns classes, and any `scores` only repeat them."""
+
+    @property
+    def answered(self) -> NDArray[np.bool_]:
+        return self.classes >= 0
+
+    def take(self, rows: Integers | NDArray[np.bool_]) -> Self:
+        scores = None if self.scores is None else self.scores[rows]
+        clusters = None if self.clusters is None else self.clusters[rows]
+        return replace(self, labels=self.labels[rows], classes=self.classes[rows], scores=scores, clusters=clusters)
 
     @property
     def correct(self) -> NDArray[np.bool_]:
@@ -80,6 +95,10 @@ class Pairs:
     """The label that a probe reads off the original, and off the edit."""
     weights: Floats | None = None
     """Where only a sample was edited: for each row of the `Predictions`, how many it stands for, or 0."""
+
+    def take(self, edits: NDArray[np.bool_]) -> Self:
+        codes = {name: getattr(self, name)[edits] for name in ("sources", "origins", "targets", "after")}
+        return replace(self, **codes, placebo=self.placebo and self.placebo[edits], read_labels=None)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ GENERATORS: "Registry[Generator]" = Registry(
         "cuvgan": "cuvbench.generators.cuvgan.recipes:CuvGan",
         "cuvgan-paper": "cuvbench.generators.cuvgan.recipes:CuvGanAsPublished",
         "flowedit": "cuvbench.generators.flowedit.generator:FlowEdit",
-        "fairface": "cuvbench.generators.fairface.photographs:FairFace",
         "msp": "cuvbench.generators.msp:Msp",
         "msp-scm": "cuvbench.generators.msp:CausalMsp",
         "cvae": "cuvbench.generators.cvae:ConditionalVae",

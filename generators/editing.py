@@ -78,6 +78,8 @@ class EditedPhoto(NamedTuple):
     attributes: dict[str, float]
     not_edited: str
     """Why it is the original, or nothing."""
+    parts: tuple[Tensor, ...] = ()
+    """What the generator was given of it, and what it made of that."""
 
 
 def edit_stream(
@@ -109,4 +111,5 @@ def edit_stream(
                     yield EditedPhoto(photo, {name: values[rows[at]] for name, values in known.items()}, reason)
                 else:
                     attributes = {name: values[at] for name, values in edited.attributes.items()}
-                    yield EditedPhoto(frame.paste(photo, crops[at], edited.images[at]), attributes, "")
+                    parts = (crops[at], edited.images[at])
+                    yield EditedPhoto(frame.paste(photo, *parts), attributes, "", parts)

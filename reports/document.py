@@ -38,7 +38,8 @@ class Cell:
 
     @property
     def line(self) -> str:
-        return " ".join(filter(None, (self.mark, self.text, self.detail)))
+        detail = self.detail if self.detail.startswith(("±", "+ ")) else self.detail and f"({self.detail})"
+        return " ".join(filter(None, (self.mark, self.text, detail)))
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,19 @@ class Facts:
 class Finding:
     sentences: list[str]
     tone: str = ""
-    """`bad`, `open`, or `even` where the first sentence is not the main one."""
+    """`good`, `bad`, `open`, `plain`, or `even` where the first sentence is not the main one."""
+
+
+class Reply(NamedTuple):
+    question: str
+    answer: str
+    more: str
+    """The title of the section that has the rest."""
+
+
+@dataclass(frozen=True)
+class Questions:
+    replies: list[Reply]
 
 
 @dataclass(frozen=True)
@@ -136,11 +149,9 @@ class Section:
     blocks: list["Block"]
     folded: bool = False
     """Whether a page shows its title alone until it is asked for."""
-    new_page: bool = False
-    """Whether it starts a page in print."""
 
 
-Block = Section | Grid | Panels | Gallery | Notes | Facts | Finding | Listing
+Block = Section | Grid | Panels | Gallery | Notes | Facts | Finding | Questions | Listing
 
 
 def section(title: str, *blocks: Block | None, folded: bool = False) -> Section | None:

@@ -1,6 +1,6 @@
 """FairNet's table, for a leaderboard's classifiers and for an audit's models."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from cuvbench.core.errors import listing
@@ -11,9 +11,11 @@ from cuvbench.reports.document import Cell, Column, Grid, Row
 FAIRNET = "Accuracy on changed images"
 
 
-def fairnet_grid(models: Sequence[FairnetRow], changed: Sequence[str] = ()) -> Grid:
+def fairnet_grid(
+    models: Sequence[FairnetRow], changed: Sequence[str] = (), show: Callable[[float], str] | None = None
+) -> Grid:
     def share(value: float | None) -> Cell:
-        return Cell() if value is None else Cell(describe("accuracy").show(value), value=value)
+        return Cell() if value is None else Cell((show or describe("accuracy").show)(value), value=value)
 
     def ranks(model: FairnetRow) -> list[Cell]:
         moved = Cell(str(abs(model.rank_change)), value=model.rank_change)

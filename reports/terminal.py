@@ -7,7 +7,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from cuvbench.reports.document import Block, Cell, Finding, Grid, Notes
+from cuvbench.reports.document import Block, Cell, Finding, Grid, Notes, Questions
 
 _STYLES = {"good": "blue", "bad": "red", "open": "yellow"}
 
@@ -25,6 +25,9 @@ def _draw(block: Block) -> Iterator[RenderableType]:
             yield from [_text(block.note, "dim")] * bool(block.note)
         case Finding(sentences=[first, *rest]):
             yield from (Text(), _text(first, f"bold {_STYLES.get(block.tone, '')}"), *map(_text, rest))
+        case Questions():
+            yield Text()
+            yield from (_text(reply.question, "bold") + _text(f" {reply.answer}") for reply in block.replies)
         case Notes():
             yield from map(_text, block.lines)
 
@@ -37,7 +40,9 @@ def _table(grid: Grid) -> Table:
         table.add_column(heading, justify="left" if column.text else "right", overflow="fold")
     for row in grid.rows + grid.footer:
         name = _text(row.title.text)
-        if row.title.tone:
+        if row.title.detail.startswith(("by ", "for ")):
+            name.append(_text(f" {row.title.detail}"))
+        elif row.title.tone:
             name.append(f" ({row.title.detail.split(',')[0]})", _STYLES[row.title.tone])
         table.add_row(name, *map(_cell, row.cells), style="dim" if row in grid.footer else None)
     return table
@@ -49,4 +54,8 @@ def _cell(cell: Cell) -> Text:
 
 def _text(text: str, style: str = "") -> Text:
     """Users' text, with nothing in it that rich or the terminal would obey."""
-    return Text("".join(sign if sign.isprintable() else " " for sign in text), style)
+    return Text(printable(text), style)
+
+
+def printable(text: str) -> str:
+    return "".join(sign if sign.isprintable() else " " for sign in text)

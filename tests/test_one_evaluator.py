@@ -18,7 +18,7 @@ import cuvbench
 from cuvbench.auditing.inference import editor
 from cuvbench.bench.data import LabelledData
 from cuvbench.bench.steps import classifiers
-from cuvbench.bench.steps.counterfactuals import DrawCounterfactuals
+from cuvbench.bench.steps.drawn import DrawCounterfactuals
 from cuvbench.bench.steps.generators import DIGEST, ScoreGenerator
 from cuvbench.core.results.run import GeneratorCard, Outcome
 from cuvbench.evaluation.probe import Probe
@@ -64,7 +64,7 @@ def both(folder, answers, labels, groups, people, painter):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Probe, "load", lambda folder: SimpleNamespace(read=read))
         patch.setattr(ScoreGenerator, "chosen", lambda self, folders: fit)
-        patch.setattr(classifiers, "load_predictor", lambda folder, trust: predictor)
+        patch.setattr(classifiers, "load_classifier", lambda folder, trust: predictor)
         patch.setattr(editor, "load_generator", lambda *arguments, **options: (painter, card))
         (folder / DIGEST).write_text("painter")
         judge = ScoreGenerator(title="", seed=0, method="", candidates=(fit,), probe=fit)

@@ -19,6 +19,7 @@ from cuvbench.auditing.inference.images import Images, Location, Redraw
 from cuvbench.auditing.inference.panel import Panel
 from cuvbench.auditing.inference.supplied import Supplied
 from cuvbench.auditing.models import ModelOptions, ModelSource
+from cuvbench.auditing.models.loading import known_images, model_name
 from cuvbench.auditing.rows import AuditedRows
 from cuvbench.core.images.columns import read_names
 from cuvbench.core.images.fingerprints import Fingerprints
@@ -46,15 +47,18 @@ class Inference:
         sweeps: bool = False,
     ) -> None:
         self.sample, self.sweeps = sample, sweeps
-        self.location, self.models, self.generator, self.seed = location, models, generator, seed
+        self.location, self.generator, self.seed = location, generator, seed
+        self.models: dict[str, ModelSource] = {}
+        for position, (given, source) in enumerate(models, 1):
+            name = given or model_name(source)
+            self.models[f"{name} ({position})" if name in self.models else name] = source
         self.options = ModelOptions.parse(model_options, owner="the model's options")
 
     def seen(self, table: Table, positions: Integers) -> Mask:
         """Which of these rows' images a model of a run, or the generator, was trained on."""
-        sources = [source for _, source in self.models] + [self.generator]
-        folders = [Path(source).expanduser() for source in sources if isinstance(source, str | Path)]
+        sources = [*self.models.values(), self.generator]
         by_shape, seen = defaultdict(list), np.zeros(len(table), bool)
-        for known in filter(None, map(Fingerprints.load, folders)):
+        for known in filter(None, (known_images(source) for source in sources if isinstance(source, str | Path))):
             by_shape[known.shape].append(known.hashes)
         for shape, hashes in by_shape.items():
             seen |= self.location.images(table, positions).among(Fingerprints(shape, np.concatenate(hashes)))
@@ -94,7 +98,7 @@ class Inference:
                 evidence.sweeps = list(generated.sweeps()) if thorough else []
             if source:
                 _add_pairs(evidence, audited, source, images if pictures else None)
-                if thorough and not changed:
+                if thorough and not changed and audited.labelled:
                     source.change()
                 evidence.notes += source.notes
             if changed and changed_images:

@@ -103,7 +103,7 @@ class Generated:
         return quality, redraw
 
     def note_label(self) -> None:
-        if self.editor.label is None:
+        if self.editor.label is None and self.audited.labelled:
             self.notes.append(
                 f"The generator does not know the label '{self.audited.label.column}', so its edits neither hold it "
                 "nor were checked for changing it. If it has another name there, give --attribute."
@@ -132,7 +132,8 @@ class Generated:
             min(self.sample or _SWEPT_IMAGES, _SWEPT_IF_SLOW if self.editor.generator.slow else _SWEPT_IMAGES)
         )
         labels, names = self.audited.labels.codes[rows], self.audited.labels.names
-        parts = {f"label {names[code]}": labels == code for code in np.unique(labels)}
+        parts = {f"labelled {self.audited.label.spell(names[code])}": labels == code for code in np.unique(labels)}
+        parts = parts if self.audited.labelled else {"all images": labels >= 0}
         parts = parts if len(names) == 2 else {"the class predicted for the original": labels >= 0}
         clusters = rows if self.audited.clusters is None else self.audited.clusters[rows]
         for name, attribute in self.editor.schema.items():

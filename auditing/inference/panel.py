@@ -10,12 +10,13 @@ from torch import Tensor
 
 from cuvbench.auditing.evidence import Subject, hash_predictions
 from cuvbench.auditing.inference.images import Images
-from cuvbench.auditing.models import Model, ModelOptions, ModelSource, load_model
+from cuvbench.auditing.models import ModelOptions, ModelSource, load_model
+from cuvbench.auditing.models.loading import AnyModel
 from cuvbench.auditing.rows import AuditedRows
 from cuvbench.core.results.audit import ModelCard
 from cuvbench.core.selection import Coded
 from cuvbench.evaluation.pictures import draw_strip
-from cuvbench.evaluation.predictions import Answers
+from cuvbench.evaluation.predictions import DECLINED, Answers
 from cuvbench.evaluation.tally import Floats, Integers
 
 _AT_A_TIME = 4096  # images whose probabilities are held at once, since a model may have thousands of classes
@@ -24,31 +25,27 @@ _SHOWN = 6
 
 @dataclass(frozen=True)
 class Panel:
-    models: dict[str, Model]
+    models: dict[str, AnyModel]
     subjects: dict[str, Subject]
     """Their answers on the audited images."""
 
     @classmethod
     def load(
         cls,
-        sources: Sequence[tuple[str | None, ModelSource]],
+        sources: Mapping[str, ModelSource],
         options: ModelOptions,
         audited: AuditedRows,
         images: Images,
         pictures: bool,
     ) -> Self:
         """Load every model, so that a wrong one is refused early, and then run each on the images."""
-        models: dict[str, Model] = {}
         # Numbers in a table are positions, but folders that are named 0 to 10 were sorted as text.
-        classes, from_folders = audited.labels.names, audited.table.folder and not audited.table.path
+        classes, from_folders = audited.labels.names * audited.labelled, audited.table.folder and not audited.table.path
         ordered = bool(
             audited.label.cuts
             or (audited.label.levels and audited.label.levels.numeric and "0" in classes and not from_folders)
         )
-        for position, (given, source) in enumerate(sources, 1):
-            model = load_model(source, options, classes, ordered)
-            name = given or model.name
-            models[f"{name} ({position})" if name in models else name] = model
+        models = {name: load_model(source, options, classes, ordered) for name, source in sources.items()}
         return cls(models, {name: _subject(name, model, audited, images, pictures) for name, model in models.items()})
 
     def answer(self, images: Sequence[Tensor], rows: Integers) -> dict[str, Answers]:
@@ -72,13 +69,13 @@ def store(into: dict[str, Answers], batch: Mapping[str, Answers], part: slice, t
         into[name].classes[part], into[name].scores[part] = answers.classes, answers.scores
 
 
-def _predict(model: Model, images: Iterator[Tensor]) -> tuple[Coded, Floats]:
+def _predict(model: AnyModel, images: Iterator[Tensor]) -> tuple[Coded, Floats]:
     outputs = (model.predict(chain([first], islice(images, _AT_A_TIME - 1))) for first in images)
     classes, scores, names = zip(*((part.classes, part.scores, part.names) for part in outputs), strict=True)
-    return Coded(np.concatenate(classes), names[0]), np.concatenate(scores).astype(np.float64)
+    return Coded(np.concatenate(classes), max(names, key=len)), np.concatenate(scores).astype(np.float64)
 
 
-def _subject(name: str, model: Model, audited: AuditedRows, images: Images, pictures: bool) -> Subject:
+def _subject(name: str, model: AnyModel, audited: AuditedRows, images: Images, pictures: bool) -> Subject:
     predictions, scores = _predict(model, images.views("Predicting"))
     card = ModelCard(
         name=name,
@@ -90,6 +87,7 @@ def _subject(name: str, model: Model, audited: AuditedRows, images: Images, pict
     if pictures:
         shown = np.unique(np.linspace(0, len(images) - 1, _SHOWN).astype(int))
         received = model.received(images.take(shown).views())
-        captions = [predictions.names[code] for code in predictions.codes[shown]]
+        captions = [audited.label.spell((*predictions.names, DECLINED)[code]) for code in predictions.codes[shown]]
         card.received = draw_strip("Images as the model received them, with its answers", received, captions)
-    return Subject(card, audited.predictions(predictions, scores), np.full((~audited.has_label).sum(), -1))
+    answers = audited.predictions(predictions, scores, may_decline=model.may_decline, scored=model.gives_scores)
+    return Subject(card, answers, np.full((~audited.has_label).sum(), -1))

@@ -1,16 +1,14 @@
 """timm and transformers models, from the Hugging Face hub or a folder, each with its own preprocessing."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 
 import torch
-from PIL import Image
-from safetensors.torch import load_file
 from torch import nn
 
 from cuvbench.auditing.models.network import Network, from_function, stated_shape
 from cuvbench.core.errors import InputError, listing, require
+from cuvbench.core.hub import is_timm, load_processor, load_timm, load_transformers, read_config
 
 _KINDS = {"multi_label_classification": "multi-label", "regression": "score"}  # as the library's pipeline reads them
 
@@ -21,17 +19,8 @@ def from_hub(name: str, device: torch.device) -> Network:
     if not folder.is_dir():
         download = require("huggingface_hub", extra="hub").snapshot_download
         folder = Path(download(name, allow_patterns=["*config.json", "model*.safetensors*"]))
-    if not any(folder.glob("model*.safetensors")):
-        raise InputError(
-            "it has no model.safetensors, and pickled weights can run any code. If you trust them, load the model "
-            "with its own library and save it again: model.save_pretrained(folder) in transformers, or "
-            "timm.models.save_for_hf(model, folder, safe_serialization=True)"
-        )
-    config = json.loads((folder / "config.json").read_bytes())
-    if "architecture" in config and "model_type" not in config:  # transformers can save a timm model too
-        model = require("timm", extra="hub").create_model(f"local-dir:{folder}")
-        model.load_state_dict(load_file(folder / "model.safetensors"))  # timm itself may hand the file to pickle
-        return from_timm(model.to(device))
+    if is_timm(read_config(folder)):
+        return from_timm(load_timm(folder).to(device))
     return _from_transformers(folder, device)
 
 
@@ -57,25 +46,15 @@ def from_timm(model: nn.Module) -> Network:
 
 
 def _from_transformers(folder: Path, device: torch.device) -> Network:
-    library = require("transformers", extra="hub")
-    processor = library.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
-    model, loaded = library.AutoModelForImageClassification.from_pretrained(
-        folder, use_safetensors=True, trust_remote_code=False, output_loading_info=True
-    )
-    if missing := sorted(loaded["missing_keys"]):  # the library would leave them random
+    (preprocess, stated), (model, missing) = load_processor(folder), load_transformers(folder)
+    if missing:
         raise InputError(f"it is not a trained image classifier: it has no weights for {listing(missing, 3)}")
-
-    def preprocess(picture: Image.Image) -> torch.Tensor:
-        return processor(images=picture, return_tensors="pt")["pixel_values"][0]
-
-    config, normalises = model.config, getattr(processor, "do_normalize", False)
-    sample = preprocess(Image.new("RGB", (256, 256)))
+    config = model.config
     return replace(
         from_function(model.to(device)),
         stated={
-            **stated_shape(*sample.shape),
-            **({"mean": processor.image_mean, "std": processor.image_std} if normalises else {}),
-            **{key: value for key, value in getattr(processor, "data_config", {}).items() if key in ("mean", "std")},
+            **stated_shape(*stated.pop("shape")),
+            **stated,
             "output_kind": _KINDS.get(config.problem_type, "logit"),
         },
         preprocess=preprocess,

@@ -2,22 +2,28 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from torch import Tensor, nn
 
+from cuvbench.auditing.models.black_box import BlackBox, BlackBoxModel
 from cuvbench.auditing.models.hub import from_hub, from_timm
 from cuvbench.auditing.models.model import Model, in_brief
 from cuvbench.auditing.models.network import Network, from_export, from_function, from_run
-from cuvbench.auditing.models.onnx import from_onnx
+from cuvbench.auditing.models.onnx import from_onnx, training_images
 from cuvbench.auditing.models.options import ModelOptions
 from cuvbench.classifiers.predictor import CARD
 from cuvbench.core.errors import InputError
+from cuvbench.core.images.fingerprints import Fingerprints
+from cuvbench.core.registry import resolve_own
 from cuvbench.core.runtime import choose_device
 
-ModelSource = str | Path | Callable[[Tensor], Any]
+ModelSource = str | Path | Callable[[Tensor], Any] | BlackBox
+AnyModel = Model | BlackBoxModel
 
+_FUNCTION = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
 _PICKLES = (".pt", ".pth", ".pkl", ".pickle", ".ckpt", ".bin", ".joblib", ".tar")
 _FILES = (*_PICKLES, ".onnx", ".pt2", ".safetensors", ".h5", ".keras")
 _CONVERT = """Convert it where you trust it, with your model's own input size:
@@ -29,13 +35,16 @@ Or, from Python, pass the module itself: cuvbench.audit(model=model, ...)"""
 
 def load_model(
     source: ModelSource, options: ModelOptions | None = None, classes: Sequence[str] = (), ordered: bool = False
-) -> Model:
+) -> AnyModel:
     """Load a file, a folder or a hub name, or wrap a module or function. Its outputs are matched to `classes`."""
     options = options or ModelOptions()
+    name = model_name(source)
+    if isinstance(source, str) and _FUNCTION.fullmatch(source) and not Path(source).exists():
+        source = _imported(source)
+    if isinstance(source, BlackBox):
+        return BlackBoxModel(name, source, options, classes, ordered)
     if callable(source):
-        return Model(
-            getattr(source, "__name__", type(source).__name__), _wrap(source, options), options, classes, ordered
-        )
+        return Model(name, _wrap(source, options), options, classes, ordered)
     if not isinstance(source, str | Path):
         raise InputError(f"A model is a path, a hub name, an nn.Module or a function, not a {type(source).__name__}.")
     try:
@@ -44,7 +53,32 @@ def load_model(
         raise InputError(f"Cannot use the model {source}: {error}" + "." * str(error)[-1].isalnum()) from error
     except Exception as error:  # each format's library has errors of its own for a broken file
         raise InputError(f"Cannot load the model {source}: {in_brief(error)}") from error
-    return Model(str(source), network, options, classes, ordered)
+    return Model(name, network, options, classes, ordered)
+
+
+def model_name(source: ModelSource) -> str:
+    named = source.function if isinstance(source, BlackBox) else source
+    return str(named) if isinstance(named, str | Path) else getattr(named, "__name__", type(named).__name__)
+
+
+def _imported(name: str) -> BlackBox | nn.Module:
+    try:
+        found = resolve_own(name)
+    except (ImportError, AttributeError, SyntaxError) as error:
+        raise InputError(f"Cannot load the model {name}: {error}.") from error
+    if not callable(found) or isinstance(found, type):
+        raise InputError(f"The model {name} must be a function, or an nn.Module that is ready to run.")
+    return found if isinstance(found, nn.Module) else BlackBox(found)
+
+
+def known_images(source: str | Path) -> Fingerprints | None:
+    """The images that a model or a generator was trained on, where cuvbench trained it."""
+    path = Path(source).expanduser()
+    if path.suffix.lower() != ".onnx":
+        return Fingerprints.load(path)
+    with suppress(Exception):  # a broken file gets its message when it is loaded
+        return training_images(path)
+    return None
 
 
 def _wrap(function: Callable[[Tensor], Any], options: ModelOptions) -> Network:

@@ -21,6 +21,8 @@ _BATCH_VALUES = 2**24  # 64 MB of floats, however large the images are
 
 
 class Model:
+    may_decline = False
+
     def __init__(
         self, name: str, network: Network, options: ModelOptions, classes: Sequence[str] = (), ordered: bool = False
     ) -> None:
@@ -40,6 +42,11 @@ class Model:
     def decision_rule(self) -> str:
         """How outputs become classes, in words. It is known once the model has predicted."""
         return self._reader.rule
+
+    @property
+    def gives_scores(self) -> bool:
+        """Whether it returns more than a class. This too is known once it has predicted."""
+        return self._reader.gives_scores
 
     def prepare(self, images: Iterable[Tensor]) -> Tensor:
         """uint8 C×H×W images as the batch that the model is given."""

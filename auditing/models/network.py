@@ -1,6 +1,5 @@
 """What every model format comes down to, and the formats that torch itself runs."""
 
-import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -12,7 +11,7 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.export.passes import move_to_device_pass
 
-from cuvbench.classifiers.predictor import WEIGHTS, load_predictor
+from cuvbench.classifiers.predictor import WEIGHTS, load_classifier, read_origin
 from cuvbench.core.errors import InputError
 from cuvbench.core.folders import checksum
 from cuvbench.core.samples import to_bytes
@@ -94,11 +93,10 @@ def as_type(pixels: Tensor, dtype: torch.dtype) -> Tensor:
 
 def from_run(folder: Path, device: torch.device, *, trust: bool) -> Network:
     """A classifier that `cuvbench run` trained."""
-    predictor = load_predictor(folder, trust=trust)
+    predictor = load_classifier(folder, trust=trust)
     if predictor.needs_group:
         raise InputError("it has a threshold for each group, so audit its saved predictions with --prediction")
-    card = folder / "trained_on.json"
-    trained_on = json.loads(card.read_bytes()) if card.is_file() else {}
+    trained_on = read_origin(folder)
     return Network(
         from_function(predictor.network.to(device)).run,
         hash_files([folder / WEIGHTS]),

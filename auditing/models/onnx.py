@@ -10,7 +10,9 @@ from torch import Tensor
 
 from cuvbench.auditing.models.network import Network, as_type, hash_files, stated_shape
 from cuvbench.auditing.models.options import INPUT_OPTIONS
+from cuvbench.classifiers.onnx import IMAGES_KEY, ORIGIN_KEY
 from cuvbench.core.errors import InputError, listing, require
+from cuvbench.core.images.fingerprints import Fingerprints
 
 # Never `preprocess` or `trust`: a file must not choose code to run.
 _METADATA = (*INPUT_OPTIONS, "output", "output_kind", "threshold")
@@ -48,7 +50,15 @@ def from_onnx(path: Path, device: torch.device) -> Network:
         fixed_batch=batch,
         mode_is_fixed=True,
         class_names=tuple(map(str, json.loads(metadata.get("classes", "[]")))),
+        positive_last=ORIGIN_KEY in metadata,
+        trained_on=json.loads(metadata.get(ORIGIN_KEY, "{}")),
     )
+
+
+def training_images(path: Path) -> Fingerprints | None:
+    """Those of a classifier that `cuvbench export` wrote."""
+    stored = require("onnx", extra="onnx").load(path, load_external_data=False).metadata_props
+    return next((Fingerprints.from_text(entry.value) for entry in stored if entry.key == IMAGES_KEY), None)
 
 
 def _weight_files(part: Any) -> Iterator[str]:

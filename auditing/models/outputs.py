@@ -42,6 +42,7 @@ class OutputReader:
     ordered: bool = False
     """Whether the label's classes have an order of their own, as bins do, or positions that a table gives."""
     rule: str = field(default="", init=False)
+    gives_scores: bool = field(default=True, init=False)
     _evident: OutputKind | None = field(default=None, init=False)
     """What earlier scores showed, so that a later small batch is read as they were."""
 
@@ -49,6 +50,7 @@ class OutputReader:
         if self.options.classes:
             self.network = replace(self.network, class_names=self.options.classes)
         if np.issubdtype(scores.dtype, np.integer):
+            self.gives_scores = False
             return self._read_classes(scores)
         if (named := len(self.network.class_names)) and named != scores.shape[1] and (named, scores.shape[1]) != (2, 1):
             if self.options.classes:
@@ -76,7 +78,7 @@ class OutputReader:
             names = (*self.classes, *(self._name(column) for column in order[len(self.classes) :]))
             return ModelOutput(np.argsort(order)[scores.argmax(axis=1)], probabilities[:, order], names)
 
-        chance, names = probabilities[:, positive], self.classes or ("0", "1")
+        chance, names = probabilities[:, positive], self.classes or ("no", "yes")
         column = f"the {'score' if kind == 'score' else 'probability'}" + f" of {self._describe(positive)}" * (
             count > 1
         )
@@ -85,11 +87,15 @@ class OutputReader:
             decided, condition = chance > threshold, f"is above {threshold:g}"
         else:
             decided, condition = scores.argmax(axis=1) == positive, "is the largest"
-        self.rule = f"{reading} '{names[1]}' is predicted where {column} {condition}."
+        answer = "Yes" if tuple(map(str.lower, names)) in BINARY else f"'{names[1]}'"
+        self.rule = f"{reading} {answer} is predicted where {column} {condition}."
         return ModelOutput(decided.astype(np.int64), np.stack([1 - chance, chance], axis=1), names)
 
     def _read_classes(self, classes: NDArray[np.number]) -> ModelOutput:
-        names = self.classes or tuple(map(str, range(max(2, classes.max() + 1))))
+        own = self.options.classes or (
+            tuple(map(str, range(classes.max() + 1))) if classes.max() > 1 else ("no", "yes")
+        )
+        names = self.classes or own
         if (
             classes.shape[1] > 1
             or classes.min() < 0
@@ -100,7 +106,9 @@ class OutputReader:
                 f"It returns whole numbers, which must be one class an image, from 0 to {len(names) - 1}, and take no "
                 "--threshold. Have it return floats, or choose its scores with --output."
             )
-        if self.options.classes or len(names) > 2:
+        if len(self.classes) == 2 and self.options.classes and self._match(len(own)) is None:
+            classes = (classes == self._positive(len(own), independent=False)).astype(np.int64)
+        elif self.options.classes or len(names) > 2:
             order, _ = self._order(len(self.network.class_names) or len(names))
             classes = np.argsort(order)[classes.astype(np.int64)]
             names = (*self.classes, *map(self._name, order[len(self.classes) :]))

@@ -14,6 +14,7 @@ DATASETS: "Registry[Dataset]" = Registry(
         "faces": "cuvbench.bench.datasets.faces:Faces",
         "faces-biased": "cuvbench.bench.datasets.faces:BiasedFaces",
         "celeba": "cuvbench.bench.datasets.celeba:CelebA",
+        "celeba-biased": "cuvbench.bench.datasets.celeba:BiasedCelebA",
         "morphomnist": "cuvbench.bench.datasets.morphomnist:MorphoMnist",
     },
 )

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from cuvbench.core.attributes import Intervention
 from cuvbench.core.causal import CausalModel
+from cuvbench.core.images import ImageFiles
 from cuvbench.core.images.cache import hash_pixels
 from cuvbench.core.images.names import png_names
 from cuvbench.core.options import Options
@@ -33,6 +34,8 @@ class Data:
     """A hash of the images, where that is known without reading them again."""
     cluster: str | None = None
     """The column that names each image's person, so that intervals can allow for several images of one."""
+    files: ImageFiles | None = None
+    """What the images were reduced from. A ready-made generator edits these."""
 
 
 class Dataset(Options, ABC):
@@ -45,6 +48,11 @@ class Dataset(Options, ABC):
     @abstractmethod
     def load(self, seed: int) -> Data:
         """Return the data. The seed may redraw the training and validation sets, but never the test set."""
+
+    @property
+    def unbiased(self) -> "Dataset":
+        """What the probe learns from. A data set that plants a bias gives one without it."""
+        return self
 
 
 class Simulation(Dataset):

@@ -2,16 +2,19 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
-from pydantic import PositiveInt
+from numpy.typing import NDArray
+from pydantic import Field, PositiveInt
 
 from cuvbench.bench.datasets.base import Data, Dataset
 from cuvbench.bench.datasets.folder import gather
 from cuvbench.core.errors import InputError, listing
 from cuvbench.core.images import ImageFiles
 from cuvbench.core.images.columns import image_column_of
+from cuvbench.core.selection import Selection
 from cuvbench.core.tables import Table, read_table
 
 _SOURCE = (
@@ -46,7 +49,10 @@ class CelebA(Dataset):
         rows = pd.Index(partition.frame.file_name).get_indexer(names)
         if (splits := partition.splits()) is None or (rows < 0).any():
             raise InputError(f"{partition.name} gives no split for {listing(names[rows < 0], 3) or 'any image'}.")
-        people = None
+        part = f"The folder holds {len(table):,} of the {len(listed):,} images that {listed.name} names."
+        notes, chosen = [part] * (len(table) < len(listed)), self._choose(table, splits[rows])
+        table, splits, people = table.take(chosen), splits[rows][chosen], None
+        names = table.frame.file_name
         if identities := self._find("identity_CelebA.txt"):
             people = names.map(_by_image(identities).frame.set_index("file_name").person)
             table = replace(table, frame=table.frame.assign(person=people))
@@ -54,12 +60,13 @@ class CelebA(Dataset):
         paths = [folder / name for name in names]
         if tuple(ImageFiles(paths[:1]).shapes[0]) != _ALIGNED_SHAPE:
             raise InputError(f"{paths[0]} is not one of the aligned images, which have 178×218 pixels. {_SOURCE}")
-        part = f"The folder holds {len(table):,} of the {len(listed):,} images that {listed.name} names."
-        files = ImageFiles(paths, [_FACE] * len(paths))
         data, _ = gather(
-            table, files, splits[rows], self.size, self.attributes, people, [part] * (len(table) < len(listed))
+            table, ImageFiles(paths, [_FACE] * len(paths)), splits, self.size, self.attributes, people, notes
         )
         return replace(data, cluster="person" if identities else None)
+
+    def _choose(self, table: Table, splits: NDArray[Any]) -> NDArray[np.int64]:
+        return np.arange(len(table))
 
     def _find(self, *names: str) -> Path | None:
         places = [self.path.expanduser() / sub / name for name in names for sub in _SUBFOLDERS] if self.path else []
@@ -70,6 +77,39 @@ class CelebA(Dataset):
             return found
         cause = f"There is no {min(names, key=len)} in {self.path}" if self.path else "CelebA is not included"
         raise InputError(f"{cause}. {_SOURCE}")
+
+
+class BiasedCelebA(CelebA):
+    """A few CelebA photographs in which smiling goes with being a woman, and all of its test photographs."""
+
+    attributes: tuple[str, ...] = ("Smiling", "Male")
+    bias: float = Field(0.95, ge=0.5, le=1)
+    """The share of the training and validation images that show a smiling woman, or a man who does not smile."""
+    train: int = Field(1500, ge=8)
+    validation: int = Field(300, ge=8)
+
+    @property
+    def unbiased(self) -> Dataset:
+        return CelebA(path=self.path, size=self.size, attributes=self.attributes)
+
+    def _choose(self, table: Table, splits: NDArray[Any]) -> NDArray[np.int64]:
+        """The same for every seed. The usual images come first, so that two biases share most of their edits."""
+        smiling, male = (Selection.parse(name, table).classes(table).codes for name in ("Smiling", "Male"))
+        chosen = []
+        for split, count in (("train", self.train), ("validation", self.validation)):
+            usual = round(self.bias * (count // 2))
+            for biased, size in ((True, usual), (False, count // 2 - usual)):
+                cells = [
+                    np.flatnonzero((splits == split) & (smiling == label) & ((male != label) == biased))
+                    for label in (0, 1)
+                ]
+                if (least := min(map(len, cells))) < size:
+                    raise InputError(
+                        f"celeba-biased needs {size:,} {split} images of one pairing of Smiling and Male, and "
+                        f"{self.path} has {least:,}. Lower its option '{split}'."
+                    )
+                chosen.append(np.ravel([np.random.default_rng(0).permutation(cell)[:size] for cell in cells], "F"))
+        return np.concatenate([*chosen, np.flatnonzero(splits == "test")])
 
 
 def _by_image(path: Path) -> Table:

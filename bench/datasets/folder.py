@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, InstanceOf, NonNegativeInt, PositiveInt
 from torch import Tensor
 
 from cuvbench.bench.datasets.base import SPLITS, Data, Dataset
@@ -134,6 +134,15 @@ class Folder(Dataset):
         return splits
 
 
+class FolderOfFrame(Folder):
+    """A DataFrame in the place of the table's file. Its images' paths are relative to `path`, a folder."""
+
+    frame: InstanceOf[pd.DataFrame]
+
+    def load(self, seed: int) -> Data:
+        return self.model_copy(update={"image_root": self.image_root or self.path}).load_table(read_table(self.frame))
+
+
 def gather(
     table: Table,
     files: ImageFiles,
@@ -146,10 +155,9 @@ def gather(
     """Decode a table's images with each split's rows together. Each row's hash of its pixels is returned too."""
     _, schema = read_attributes(table, attributes)  # first, while messages can name the user's own rows
     order = np.argsort(pd.Index(SPLITS).get_indexer(splits), kind="stable")
-    decoded = files.take(order).decoded(size)
+    decoded = (files := files.take(order)).decoded(size)
     frame = table.frame.drop(columns=table.split_column() or []).assign(split=splits).iloc[order]
     frame = frame.astype({name: "category" for name in schema if schema[name].categories}).reset_index(drop=True)
     leaks = leak_notes(frame.split, frame.file_name, decoded.hashes, None if people is None else people.array[order])
-    return Data(decoded.images, frame, tuple(schema), (*notes, *leaks), decoded.digest), decoded.hashes[
-        np.argsort(order)
-    ]
+    data = Data(decoded.images, frame, tuple(schema), (*notes, *leaks), decoded.digest, files=files)
+    return data, decoded.hashes[np.argsort(order)]

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from statistics import median
 
-from cuvbench.core.metric_registry import CONSISTENCY, describe
+from cuvbench.core.metric_registry import CONSISTENCY, EFFECT, describe, show_flips
 from cuvbench.core.results.leaderboard import Board, Entry, Significance, Standings
 
-HEADLINE = {CONSISTENCY: "flips", "eo": "EO", "accuracy": "accuracy"}
+_WORDS = {CONSISTENCY: "flips", EFFECT: "net effect", "worst_group_accuracy": "worst-group accuracy", "eo": "EO"}
+_MOST_PAIRS = 3
 _AFFORDABLE_SEEDS = 30
 _NOTHING = "No method gave a result to compare."
 _PHRASES: dict[Significance, str] = {
@@ -28,6 +29,8 @@ def find(board: Board) -> list[str]:
         *_tally(classifiers),
         *_nothing_to_remove(classifiers),
         *_generators(board.generators),
+        *_losses(board.generators),
+        *_teachers(classifiers),
         *_graph(board.generators),
         *_others(board),
         *_set_aside([board]),
@@ -51,15 +54,20 @@ def find_along(option: str, boards: list[Board]) -> list[str]:
     return [*sentences, *_set_aside(boards)] or [_NOTHING]
 
 
+def _cited(standings: Standings) -> dict[str, str]:
+    return {name: _WORDS.get(name, name) for name in standings.headline}
+
+
 def _choice(standings: Standings) -> list[str]:
     chosen, reference = standings.chosen, standings.reference
     if reference is None:
         return []
     if chosen and chosen != reference:
-        sentences = _contrast(standings, (chosen, reference), HEADLINE, f"{chosen}, chosen on validation data,")
+        how = "named beforehand" if standings.named else "chosen on validation data"
+        sentences = _contrast(standings, (chosen, reference), _cited(standings), f"{chosen}, {how},")
         return [text for text in (*sentences[:1], " ".join(sentences[1:])) if text]
-    shown = _scores(standings[reference], HEADLINE)
-    if chosen and standings.comparisons:
+    shown = _scores(standings[reference], _cited(standings))
+    if chosen and standings.comparisons and not standings.named:
         blind = any("validation/eo" in outcome.undefined for outcome in standings[reference].outcomes)
         caveat = ", where a group has no positives to reveal a shortcut" * blind
         return [
@@ -74,7 +82,9 @@ def _duel(standings: Standings) -> list[str]:
     first, second = standings.duel
     pair = (second, first) if first == standings.reference else (first, second)
     opening = f"Validation data chooses {first} among methods with a generator, and {second} among those without."
-    return [" ".join([opening, *_contrast(standings, pair, HEADLINE, pair[0])])]
+    if standings.named:
+        opening = f"Of the methods without a generator, {second} has the best worst group on the test set."
+    return [" ".join([opening, *_contrast(standings, pair, _cited(standings), pair[0])])]
 
 
 def _tally(standings: Standings) -> list[str]:
@@ -89,15 +99,15 @@ def _tally(standings: Standings) -> list[str]:
         verdicts = [
             word
             for tests in field
-            for name, word in HEADLINE.items()
+            for name, word in _cited(standings).items()
             if name in tests and tests[name].verdict == verdict
         ]
-        if counts := [(verdicts.count(word), word) for word in HEADLINE.values() if word in verdicts]:
+        if counts := [(verdicts.count(word), word) for word in _cited(standings).values() if word in verdicts]:
             verbs = [f" {'is' if counts[0][0] == 1 else 'are'} {verdict}", "", ""]
             clauses.append(
                 _join(f"{count}{verb} on {word}" for (count, word), verb in zip(counts, verbs, strict=False))
             )
-    outcome = "; ".join(clauses) or f"none is distinguished from it on {_join(HEADLINE.values(), 'or')}"
+    outcome = "; ".join(clauses) or f"none is distinguished from it on {_join(_cited(standings).values(), 'or')}"
     return [f"Of {len(field)} method{'s' * (len(field) > 1)} tested against {standings.reference}, {outcome}."]
 
 
@@ -123,7 +133,7 @@ def _generators(standings: Standings) -> list[str]:
             f"{_show(name, scores[name].mean)} on {word}" for name, word in subjects.items() if name in scores
         )
         return [f"{opening} {standings.reference} scores {shown}."] if shown else []
-    if len(standings.comparisons) <= 3:
+    if len(standings.comparisons) <= _MOST_PAIRS:
         contrasts = (_contrast(standings, pair, subjects, f"{opening} {pair[0]}") for pair in standings.comparisons)
         return [" ".join(sentences) for sentences in contrasts if sentences]
     fates = defaultdict(list)
@@ -139,11 +149,34 @@ def _generators(standings: Standings) -> list[str]:
     ]
 
 
+def _losses(standings: Standings) -> list[str]:
+    """Where a generator loses to the reference on a measure that the main finding does not cite."""
+    sentences = []
+    for (method, other), tests in list(standings.comparisons.items())[:_MOST_PAIRS]:
+        lost = defaultdict[str, list[str]](list)
+        for name in (name for name, test in tests.items() if test.verdict == "worse" and name not in standings.leading):
+            lost[describe(name).heading.lower()] += filter(None, [describe(name).subject])
+        if measures := [heading + f" ({', '.join(subjects)})" * bool(subjects) for heading, subjects in lost.items()]:
+            sentences.append(f"On other measures, {method} is worse than {other} in {_join(measures)}.")
+    return sentences
+
+
+def _teachers(standings: Standings) -> list[str]:
+    """The generators compared by the classifiers that trained on their images."""
+    tested = [
+        pair for pair, tests in standings.teachers.items() if any(one.p_value is not None for one in tests.values())
+    ]
+    return [
+        " ".join(_contrast(standings, pair, _cited(standings), f"Among the classifiers, {pair[0]}"))
+        for pair in tested[:_MOST_PAIRS]
+    ]
+
+
 def _others(board: Board) -> list[str]:
     """Any other kind of contestant: each against the reference, on the first of its metrics."""
     sentences = []
     for standings in board.others.values():
-        words = {name: describe(name).heading for name in standings.overall[: len(HEADLINE)]}
+        words = {name: describe(name).heading for name in standings.overall[:_MOST_PAIRS]}
         sentences += [" ".join(_contrast(standings, pair, words, pair[0])) for pair in standings.comparisons]
         if standings.reference and not standings.comparisons:
             sentences.append(f"{standings.reference} scores {_scores(standings[standings.reference], words)}.")
@@ -166,7 +199,7 @@ def _graph(standings: Standings) -> list[str]:
 
 def _contrast(standings: Standings, pair: tuple[str, str], metrics: dict[str, str], subject: str) -> list[str]:
     """One sentence for each verdict that the pair has on `metrics`, with both means."""
-    tests = standings.comparisons.get(pair, {})
+    tests = standings.comparisons.get(pair) or standings.teachers.get(pair, {})
     places = defaultdict(list)
     for name in (name for name in metrics if name in tests):
         first, second = (_show(name, standings[method].metrics[name].mean) for method in pair)
@@ -184,6 +217,7 @@ def _set_aside(boards: list[Board]) -> list[str]:
     entries = [entry for board in boards for own in board.standings.values() for entry in own.entries]
     methods = {
         "Failed on at least one seed": [outcome.method for outcome in outcomes if outcome.status == "failed"],
+        "Found poor on at least one seed": [one.method for one in outcomes if one.status == "done" and one.reason],
         "Flagged, and so not ranked": [entry.method for entry in entries if entry.standing == "flagged"],
         "Not applicable": [entry.method for entry in entries if entry.standing == "not applicable"],
     }
@@ -193,8 +227,7 @@ def _set_aside(boards: list[Board]) -> list[str]:
 
 
 def _show(metric: str, value: float) -> str:
-    flips = 1 - value
-    return f"{flips:.{2 if flips < 0.01 else 1}%}" if metric == CONSISTENCY else describe(metric).show(value)
+    return show_flips(1 - value) if metric == CONSISTENCY else describe(metric).show(value)
 
 
 def _plural(phrase: str, count: int) -> str:

@@ -27,8 +27,9 @@ def _board(benchmark: Benchmark, records: Sequence[RunRecord]) -> Board:
     def reference(kind: str) -> str | None:
         return next(filter(None, (run.reference_of(kind) for run in runs)), None)
 
+    candidate = next(filter(None, (run.candidate for run in runs)), None)
     kinds = sorted({outcome.kind for outcome in benchmark.outcomes})
-    standings = {kind: rank(benchmark, kind, reference(kind)) for kind in kinds}
+    standings = {kind: rank(benchmark, kind, reference(kind), candidate, reference("generator")) for kind in kinds}
     return Board(benchmark, standings, list(dict.fromkeys(name for run in runs for name in run.quote)))
 
 
@@ -121,7 +122,9 @@ def _once_each(outcomes: list[Outcome]) -> tuple[list[Outcome], list[str]]:
 
 
 def _differing(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
-    return [key for key in sorted({*first, *second}) if first.get(key) != second.get(key)]
+    """An option that one run does not know, and that the other has switched off, is no difference."""
+    keys = [key for key in sorted({*first, *second}) if first.get(key) != second.get(key)]
+    return [key for key in keys if not (first.get(key, False) is second.get(key, False) is False)]
 
 
 def _contrast(first: Mapping[str, Any], second: Mapping[str, Any]) -> str:

@@ -9,7 +9,7 @@ from typing import TypeVar
 from cuvbench.bench.ranking.seeds import compare, summarize
 from cuvbench.core.causal import CausalModel
 from cuvbench.core.errors import listing
-from cuvbench.core.metric_registry import CONSISTENCY, GAPS, describe, position
+from cuvbench.core.metric_registry import CONSISTENCY, EFFECT, GAPS, describe, position
 from cuvbench.core.results.leaderboard import ACCURACY_SLACK, ORACLE, Comparison, Entry, Standing, Standings, Summary
 from cuvbench.core.results.run import Benchmark, Outcome
 from cuvbench.evaluation.metrics.fairnet import fairnet_table
@@ -20,21 +20,41 @@ _USUAL_REFERENCES = {"generator": "msp"}
 Key = TypeVar("Key")
 
 
-def rank(benchmark: Benchmark, kind: str, reference: str | None = None) -> Standings:
-    """Order the contestants of one kind by validation data alone, then test them on the test set."""
+def rank(
+    benchmark: Benchmark,
+    kind: str,
+    reference: str | None = None,
+    candidate: str | None = None,
+    teacher: str | None = None,
+) -> Standings:
+    """Order the contestants of one kind by validation data alone, then test them on the test set.
+
+    A `candidate` was named beforehand, and takes the first place. `teacher` is the reference among the generators.
+    """
     standings = gather(benchmark, kind, reference or _USUAL_REFERENCES.get(kind))
     ranked = [entry for entry in standings.entries if entry.standing == "ranked"]
     preferred = order_by_validation(ranked, benchmark.judge_error)
+    if named := [entry for entry in ranked if entry.method == candidate]:
+        preferred = named + [entry for entry in preferred if entry not in named]
     # True counterfactuals show what a method could reach. Nobody has them for real images.
     practical = [entry for entry in preferred if entry.generator != ORACLE]
     with_generator = [entry.method for entry in practical if entry.generator]
     without = [entry.method for entry in practical if not entry.generator]
+    if named:  # validation data is no guide, so the rival gets the benefit of the test set
+        worst = _means(ranked, "worst_group_accuracy")
+        without.sort(key=lambda method: -worst.get(method, 0))
+        with_generator = with_generator if named[0].generator else []
+    measured = {name for entry in ranked for name in entry.metrics}
+    edits = [name for name in (CONSISTENCY, *[EFFECT] * (benchmark.judge != ORACLE)) if name in measured]
+    cited = [*(edits or ["worst_group_accuracy"]), "eo", "accuracy"] if kind == "classifier" else []
     contenders = [entry for entry in ranked if entry.generator != ORACLE]
     standings = replace(
         standings,
         entries=preferred + [entry for entry in standings.entries if entry not in preferred],
         chosen=practical[0].method if practical else None,
         duel=(with_generator[0], without[0]) if with_generator and without else None,
+        named=bool(named),
+        headline=[name for name in cited if name in standings.metrics],
         fronts={
             name: pareto_front(contenders, name, _resolution(benchmark, name))
             for name in (*GAPS, CONSISTENCY)
@@ -42,7 +62,23 @@ def rank(benchmark: Benchmark, kind: str, reference: str | None = None) -> Stand
         },
         fairnet=fairnet_table({one.method: {name: s.mean for name, s in one.metrics.items()} for one in ranked}),
     )
-    return _tested(standings, benchmark)
+    pairs = [
+        (entry.method, standings.reference)
+        for entry in ranked
+        if entry.method != standings.reference and standings.reference
+    ]
+    if standings.duel and standings.reference not in standings.duel:  # in the same family, so it adds no false alarms
+        pairs.append(standings.duel)
+    teacher = teacher or _USUAL_REFERENCES["generator"]
+    taught = [
+        (one.method, f"{one.method.rpartition('+')[0]}+{teacher}")
+        for one in contenders
+        if one.generator not in (None, teacher)
+    ]
+    taught = [pair for pair in taught if any(entry.method == pair[1] for entry in ranked)]
+    return replace(
+        standings, comparisons=_tests(standings, pairs, benchmark), teachers=_tests(standings, taught, benchmark)
+    )
 
 
 def gather(benchmark: Benchmark, kind: str, reference: str | None = None) -> Standings:
@@ -96,14 +132,11 @@ def pareto_front(entries: list[Entry], metric: str, resolution: float = 0.0) -> 
     return [method for method in methods if not any(dominates(other, method) for other in methods)]
 
 
-def _tested(standings: Standings, benchmark: Benchmark) -> Standings:
-    """Test each ranked method against the reference. The duel joins the same family, so it adds no false alarms."""
-    if (reference := standings.reference) is None:
-        return standings
+def _tests(
+    standings: Standings, pairs: list[tuple[str, str]], benchmark: Benchmark
+) -> dict[tuple[str, str], dict[str, Comparison]]:
+    """On each metric, these pairs share one chance of a false alarm."""
     ranked = {entry.method: entry.metrics for entry in standings.entries if entry.standing == "ranked"}
-    pairs = [(method, reference) for method in ranked if method != reference]
-    if standings.duel and reference not in standings.duel:
-        pairs.append(standings.duel)
     comparisons: dict[tuple[str, str], dict[str, Comparison]] = {pair: {} for pair in pairs}
     for name in standings.compared:
         measured = [pair for pair in pairs if all(name in ranked[method] for method in pair)]
@@ -113,11 +146,11 @@ def _tested(standings: Standings, benchmark: Benchmark) -> Standings:
         results = compare(summaries, None if can_overshoot else describe(name).best, _resolution(benchmark, name))
         for pair, comparison in zip(measured, results, strict=True):
             comparisons[pair][name] = comparison
-    return replace(standings, comparisons=comparisons)
+    return comparisons
 
 
 def _resolution(benchmark: Benchmark, metric: str) -> float:
-    return benchmark.judge_error if metric == CONSISTENCY else 0.0
+    return benchmark.judge_error if metric in (CONSISTENCY, EFFECT) else 0.0
 
 
 def _means(entries: list[Entry], metric: str) -> dict[str, float]:
@@ -176,6 +209,7 @@ def _remarks(outcomes: list[Outcome]) -> list[str]:
     for outcome in outcomes:
         events = [("is not ranked", flag) for flag in outcome.flags]
         events += [(f"has no {describe(name).label}", reason) for name, reason in outcome.undefined.items()]
+        events += [("was found poor", outcome.reason)] if outcome.reason else []
         if outcome.status != "done":
             reason = re.sub(rf", seed {outcome.seed}\b", "", outcome.reason or "no reason given")  # in a step's title
             events = [("failed" if outcome.status == "failed" else "is not applicable", reason)]

@@ -15,9 +15,9 @@ from cuvbench.bench.predicting import SplitPredictions
 from cuvbench.bench.steps.counterfactuals import CounterfactualImages, Counterfactuals
 from cuvbench.classifiers.method import Method
 from cuvbench.classifiers.options import TrainingOptions
-from cuvbench.classifiers.predictor import load_predictor
+from cuvbench.classifiers.predictor import ORIGIN, load_classifier
 from cuvbench.core.images.fingerprints import Fingerprints
-from cuvbench.core.metric_registry import CONSISTENCY, GAPS, RATES
+from cuvbench.core.metric_registry import CONSISTENCY, EFFECT, GAPS, RATES
 from cuvbench.core.results.pictures import StoredStrip
 from cuvbench.core.results.run import Outcome
 from cuvbench.core.tables import write_table
@@ -28,7 +28,8 @@ from cuvbench.evaluation.metrics.fairnet import CHANGED
 from cuvbench.evaluation.pictures import draw_strip, highlight, worst_flips
 from cuvbench.evaluation.tally import Integers
 
-_REPORTED = ("accuracy", "worst_group_accuracy", *GAPS, CONSISTENCY, "f_avg", "f_max")
+_REPORTED = ("accuracy", "worst_group_accuracy", *GAPS, CONSISTENCY, EFFECT, "f_avg", "f_max")
+_VALIDATED = ("accuracy", "eo", CONSISTENCY, EFFECT)
 _FLIPS_SHOWN, _ATTENTION_SHOWN = 3, 8
 
 
@@ -39,6 +40,8 @@ class FitClassifier(Step):
     source: DataSource
     method: Method
     terms: TrainingOptions
+    start: str | None = None
+    """A hash of the user's own model, where the terms name one."""
     counterfactuals: Counterfactuals | None
 
     cost = 8
@@ -61,37 +64,40 @@ class FitClassifier(Step):
         self.method.model_copy().fit(train, validation, self.terms).save(out)
         Fingerprints.of(train.images, validation.images).save(out)
         origin = {"label": data.label.text, "classes": data.labels.names, "generator": edits and edits.generator}
-        (out / "trained_on.json").write_text(json.dumps(origin))
+        (out / ORIGIN).write_text(json.dumps(origin))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ScoreClassifier(Step):
     candidates: tuple[FitClassifier, ...]
-    validation_edits: Counterfactuals
-    test_edits: Counterfactuals
-    extremes: Counterfactuals | None
+    validation_edits: Counterfactuals | None = None
+    test_edits: Counterfactuals | None = None
+    extremes: Counterfactuals | None = None
+    """Without a judge there are none of these."""
 
     cost = 2
 
     def run(self, out: Path, folders: Folders) -> None:
         data = self.candidates[0].source.open()
-        trials = [load_predictor(folders(candidate), trust=True).validation_score for candidate in self.candidates]
+        trials = [load_classifier(folders(candidate), trust=True).validation_score for candidate in self.candidates]
         position = trials.index(max(trials))
-        predictor = load_predictor(folders(self.candidates[position]), trust=True)
-        test, edits = SplitPredictions(predictor, data, "test"), self.test_edits.open(folders)
-        extremes = self.extremes.open(folders) if self.extremes else None
-        scores, column = test.scores(edits, extremes), data.sensitive.text
-        validated = SplitPredictions(predictor, data, "validation").scores(self.validation_edits.open(folders))
-
+        predictor = load_classifier(folders(self.candidates[position]), trust=True)
+        validation_edits, edits, extremes = (
+            step.open(folders) if step else None for step in (self.validation_edits, self.test_edits, self.extremes)
+        )
+        test, column = SplitPredictions(predictor, data, "test"), data.sensitive.text
+        scores = test.scores(edits, extremes)
+        validated = SplitPredictions(predictor, data, "validation").scores(validation_edits).metrics[column]
         found = {name: scores.metrics[column][name] for name in _REPORTED if name in scores.metrics[column]}
-        found |= {f"validation/{name}": validated.metrics[column][name] for name in ("accuracy", "eo", CONSISTENCY)}
+        found |= {f"validation/{name}": validated[name] for name in _VALIDATED if name in validated}
         notes = (
             [f"F avg and F max leave out {name}: {why}" for name, why in extremes.withheld.items()] if extremes else []
         )
         if extremes and "f_avg" not in found:
             why = next(iter(extremes.withheld.values()), "every attribute is the label or causes it")
             found, notes = found | dict.fromkeys(("f_avg", "f_max"), Estimate(note=why)), []
-        notes += [f"The judge did not edit every test image: {note.removesuffix('.')}" for note in edits.notes]
+        for note in edits.notes if edits else ():
+            notes.append(f"The judge did not edit every test image: {note.removesuffix('.')}")
         notes += _teaching_notes(self.candidates[position], folders)
         metrics = {name: estimate.value for name, estimate in found.items()} | _context(scores, column)
         metrics["validation/score"] = predictor.validation_score
@@ -100,12 +106,12 @@ class ScoreClassifier(Step):
             kind="classifier",
             seed=self.seed,
             metrics={name: value for name, value in metrics.items() if value is not None and isfinite(value)},
-            undefined={name: estimate.note for name, estimate in found.items() if estimate.note},
+            undefined={name: estimate.note for name, estimate in found.items() if estimate.value is None},
             flags=["it gives every test image the same answer, which is perfectly fair and of no use"] * constant,
             notes=notes,
             chosen={"position": position},
             needs_group=predictor.needs_group,
-            pictures={"flips": _flips(test, scores, edits, out), "attention": _attention(test, out)},
+            pictures={"flips": _flips(test, scores, edits, out) if edits else [], "attention": _attention(test, out)},
         ).save(out)
         write_table(_table(test), out / "predictions.csv")
 

@@ -1,28 +1,27 @@
 """Counterfactual images of one split, for classifiers to train on or to be judged by."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from cuvbench.bench.data import DataSource, LabelledData
-from cuvbench.bench.steps.generators import DIGEST, FitGenerator, ScoreGenerator
-from cuvbench.core.errors import TrainingError
 from cuvbench.core.faces.framing import describe_reasons
 from cuvbench.core.runtime import current
 from cuvbench.core.samples import Samples
 from cuvbench.core.selection import Coded
 from cuvbench.engine.step import Folders, Step
-from cuvbench.evaluation.counterfactuals import Drawing
 from cuvbench.evaluation.edit_quality import are_copies, why_mere_copies, why_too_poor
-from cuvbench.evaluation.interventions import SLOW_SAMPLE, plan_extremes, plan_other_groups
-from cuvbench.evaluation.probe import Probe
-from cuvbench.evaluation.tally import Integers
+from cuvbench.evaluation.interventions import EditPlan, plan_other_groups
+from cuvbench.evaluation.metrics.edits import Readings
+from cuvbench.evaluation.metrics.effect import NetEffect
+from cuvbench.evaluation.predictions import Answers, Pairs, Predictions
+from cuvbench.evaluation.tally import Floats
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,8 @@ class CounterfactualImages:
     labels: Tensor
     groups: Tensor
     present: Tensor
-    """All N×K. Where an edit is not present, the image itself stands in."""
+    values: Floats
+    """What the edit set. These four are N×K. Where an edit is not present, the image itself stands in."""
     attributes: list[str]
     """What each of the K interventions set."""
     generator: str | None
@@ -43,6 +43,12 @@ class CounterfactualImages:
     """By attribute, why no classifier may be judged by its edits."""
     notes: list[str]
     """On images that the generator passed over."""
+    error: float | None
+    """As a judge: the upper limit of the edits' net effect on the probe's reading of the label."""
+
+
+Towards = Literal["opposites", "opposites and labels", "extremes"]
+"""The sensitive attribute's other values; those and the label's; or the ends of each attribute, for FairNet's drops."""
 
 
 class CounterfactualWriter:
@@ -50,6 +56,7 @@ class CounterfactualWriter:
 
     def __init__(self, out: Path, data: LabelledData, split: str, attributes: list[str]) -> None:
         self._out, self._data, self._factual, self._attributes = out, data, data.examples(split), attributes
+        self._split = split
         factual, shape = self._factual, (len(self._factual), len(attributes))
         self._images = np.lib.format.open_memmap(
             out / "images.npy", "w+", np.uint8, (*shape, *factual.images.shape[1:])
@@ -58,9 +65,13 @@ class CounterfactualWriter:
             codes.numpy()[:, None].repeat(shape[1], 1) for codes in (factual.labels, factual.groups)
         )
         self.reasons = np.full(len(factual), "", object)
+        self._values, self._error = np.full(shape, np.nan), cast(float | None, None)
+        self._withheld: dict[str, str | None] = {}
         self._present, self._copies = np.zeros(shape, bool), np.zeros(shape, bool)
 
-    def add(self, rows: Integers, turns: Integers, edited: Samples) -> None:
+    def add(self, plan: EditPlan, edited: Samples) -> None:
+        rows, turns = plan.rows, self._attributes.index(plan.attribute) + plan.turns
+        self._values[rows, turns] = plan.values
         data = self._data
         if edited.not_edited is not None:
             self.reasons[rows], made = edited.not_edited, edited.not_edited == ""
@@ -74,26 +85,42 @@ class CounterfactualWriter:
                 codes[rows, turns] = data.code(selection, edited.attributes)
         current().progress("drawing", int(self._present.sum()), self._present.size)
 
-    def why_void(self) -> str | None:
-        present = self._present
-        return why_mere_copies(self._copies[present]) if present.any() else "the judge has no edit of these images"
+    def check(self, plan: EditPlan, readings: Readings) -> None:
+        """Decide whether the edits of a plan may judge a classifier, by what a probe read off those that were made."""
+        data, sensitive = self._data, plan.attribute == self._data.sensitive.column
+        groups = data.groups.take(data.rows[self._split][plan.rows]).masks() if sensitive else {}
+        self._withheld[plan.attribute] = why_too_poor(readings, data.label.column, groups)
 
-    def finish(self, generator: str | None, withheld: Mapping[str, str | None]) -> None:
+    def measure_error(self, plan: EditPlan, readings: Readings) -> None:
+        """Take the probe for a classifier of the label. Edits that were meant to change the label do not count."""
+        data, labels, groups = self._data, self._factual.labels.numpy(), self._factual.groups.numpy()
+        tied = self._labels[plan.rows, plan.turns] == labels[plan.rows]
+        rows, turns, classes = plan.rows[tied], plan.turns[tied], labels.copy()
+        classes[rows], after = (data.code(data.label, read)[tied] for read in (readings.before, readings.after))
+        pairs = Pairs(rows, groups[rows], self._groups[rows, turns], data.groups.names, Answers(after, 1.0 * after))
+        self._error = NetEffect(Predictions(labels, classes, data.labels.names), pairs).estimate().high
+
+    def finish(self, generator: str | None, withheld: Mapping[str, str] = {}) -> None:
+        present, sensitive = self._present, self._data.sensitive.column
+        void = why_mere_copies(self._copies[present]) if present.any() else "the judge has no edit of these images"
+        found = [(sensitive, void), *self._withheld.items(), *withheld.items()]
         for row, turn in np.argwhere(~self._present):
             self._images[row, turn] = self._factual.images[row].numpy()
         self._images.flush()
         np.save(self._out / "codes.npy", np.stack([self._labels, self._groups, self._present]))
-        reasons = {name: why for name, why in withheld.items() if why}
+        np.save(self._out / "values.npy", self._values)
+        reasons = {name: why for name, why in found if why}
         groups = Coded(self._factual.groups.numpy(), self._data.groups.names).masks()
         notes = describe_reasons(self.reasons, groups)
         about = {"attributes": self._attributes, "generator": generator, "withheld": reasons, "notes": notes}
-        (self._out / "about.json").write_text(json.dumps(about))
+        (self._out / "about.json").write_text(json.dumps(about | {"error": self._error}))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Counterfactuals(Step):
     source: DataSource
     split: str
+    towards: Towards = "opposites"
     cost = 3
 
     def open(self, folders: Folders) -> CounterfactualImages:
@@ -101,53 +128,20 @@ class Counterfactuals(Step):
         labels, groups, present = torch.from_numpy(np.load(folder / "codes.npy"))
         images = torch.from_numpy(np.load(folder / "images.npy", mmap_mode="c"))
         about = json.loads((folder / "about.json").read_bytes())
-        return CounterfactualImages(images, labels, groups, present.bool(), **about)
+        return CounterfactualImages(images, labels, groups, present.bool(), np.load(folder / "values.npy"), **about)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class DrawCounterfactuals(Counterfactuals):
-    generator: ScoreGenerator | FitGenerator
-    """Scored first, unless it is the oracle, which cannot fail."""
-    towards: Literal["opposites", "extremes"] = "opposites"
-    """The sensitive attribute's other values, or for FairNet's drops the ends of each attribute beside the label."""
+def plan_opposites(data: LabelledData, split: str, towards: Towards, sample: int | None) -> list[EditPlan]:
+    """Turn each image, or each of a random sample, into every other group's, and perhaps into every other label's."""
+    rows = data.rows[split]
+    drawn = np.random.default_rng(0).permutation(len(rows)) < (sample or len(rows))
+    return [
+        plan_other_groups(column, np.where(drawn, data.values[column][rows], np.nan), data.schema[column], own.cuts)
+        for own in (data.sensitive, data.label)[: 1 + (towards == "opposites and labels")]
+        for column in [own.column]
+    ]
 
-    def run(self, out: Path, folders: Folders) -> None:
-        data, scored = self.source.open(), self.generator if isinstance(self.generator, ScoreGenerator) else None
-        label, sensitive = data.label.column, data.sensitive.column
-        try:
-            fit = self.generator.chosen(folders)
-        except TrainingError:
-            if self.split == "train":
-                raise
-            # What needs no judge is still measured.
-            CounterfactualWriter(out, data, self.split, [sensitive]).finish(None, {sensitive: "the judge failed"})
-            return
-        generator, samples = fit.open(folders), data.samples(self.split)
-        drawn, withheld = np.ones(len(samples), bool), dict[str, str | None]()
-        if generator.slow and self.split != "train":
-            drawn = np.random.default_rng(0).permutation(len(samples)) < SLOW_SAMPLE
-        if self.towards == "opposites":
-            values, attribute = samples.attributes[sensitive], data.schema[sensitive]
-            plans = [plan_other_groups(sensitive, np.where(drawn, values, np.nan), attribute, data.sensitive.cuts)]
-        elif generator.slow:
-            plans, withheld = [], {"": "the judge is too slow to edit every attribute"}
-        else:
-            plans = list(
-                plan_extremes(data.schema, samples.attributes, np.arange(len(samples)), label, generator.causal_model)
-            )
-        attributes = [plan.attribute for plan in plans for _ in np.unique(plan.turns)]
-        probe = Probe.load(folders(scored.probe)) if scored and self.split != "train" else None
-        writer = CounterfactualWriter(out, data, self.split, attributes)
-        for plan in plans:
-            drawing = Drawing(generator, plan, label, probe)
-            for part, edited in drawing.batches(samples):
-                writer.add(plan.rows[part], attributes.index(plan.attribute) + plan.turns[part], edited)
-            if probe and (writer.reasons[plan.rows] == "").any():
-                made = writer.reasons[plan.rows] == ""
-                groups = data.groups.take(data.rows[self.split][plan.rows[made]]).masks()
-                withheld[plan.attribute] = why_too_poor(
-                    drawing.readings[made], label, groups if self.towards == "opposites" else {}
-                )
-        if self.towards == "opposites":
-            withheld[sensitive] = withheld.get(sensitive) or writer.why_void()
-        writer.finish((folders(fit) / DIGEST).read_text() if scored else None, withheld)
+
+def turns_of(plans: Iterable[EditPlan]) -> list[str]:
+    """The attribute that each intervention sets."""
+    return [plan.attribute for plan in plans for _ in range(plan.turns.max(initial=0) + 1)]

@@ -8,7 +8,6 @@ from cuvbench.bench.data import DataSource
 from cuvbench.bench.datasets.base import Simulation
 from cuvbench.bench.oracle import Oracle
 from cuvbench.bench.steps.probe import FitProbe
-from cuvbench.core.errors import TrainingError
 from cuvbench.core.images.fingerprints import Fingerprints
 from cuvbench.core.results.run import Outcome
 from cuvbench.engine.step import Folders, Step
@@ -87,7 +86,6 @@ class ScoreGenerator(Step):
         Outcome(
             kind="generator",
             seed=self.seed,
-            status="failed" if card.failure else "done",
             reason=card.failure,
             metrics=card.metrics,
             undefined={name: "no image qualifies" for name, value in scores.metrics.items() if not isfinite(value)},
@@ -97,11 +95,8 @@ class ScoreGenerator(Step):
         ).save(out)
 
     def chosen(self, folders: Folders) -> FitGenerator:
-        """The fit to hand on, if it did not fail."""
-        outcome = Outcome.load(folders(self))
-        if outcome.status == "failed":
-            raise TrainingError(f"Its generator failed. {outcome.reason}")
-        return self.candidates[outcome.chosen["position"]]
+        """The fit to hand on. One that was found poor is handed on too: what it teaches is a result."""
+        return self.candidates[Outcome.load(folders(self)).chosen["position"]]
 
     def _choose(self, probe: Probe, folders: Folders) -> int:
         if len(self.candidates) == 1:

@@ -22,6 +22,8 @@ def check_backbone(name: str, *, pretrained: bool) -> None:
     elif name.startswith(TIMM):
         TimmBackbone.check(name, pretrained=pretrained)
     elif name not in (names := TorchvisionBackbone.names()):
+        if "/" in name or "\\" in name:
+            raise InputError(f"The backbone {name} is no folder with a config.json, as timm and transformers save one.")
         raise unknown("backbone", name, [*SMALL_CNNS, f"{TIMM}NAME", *names])
 
 

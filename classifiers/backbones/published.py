@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from cuvbench.classifiers.backbones.base import Backbone
 from cuvbench.core.errors import InputError, NotApplicableError, require, unknown
+from cuvbench.core.samples import Shape
 
 TIMM = "timm/"
 
@@ -16,22 +17,31 @@ class PublishedBackbone(Backbone):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, name: str, network: nn.Module, side: int, mean: Sequence[float], std: Sequence[float]) -> None:
+    def __init__(
+        self, name: str, network: nn.Module, shape: Shape, mean: Sequence[float], std: Sequence[float]
+    ) -> None:
         super().__init__()
-        self.name, self.network, self.shape = name, network, (3, side, side)
+        self.name, self.network, self.shape = name, network, shape
         self.register_buffer("mean", torch.tensor(mean).view(-1, 1, 1))
         self.register_buffer("deviation", torch.tensor(std).view(-1, 1, 1))
         try:
             with torch.no_grad():
                 self.width = self.eval()(torch.zeros(1, *self.shape)).shape[1]
         except (RuntimeError, AssertionError) as error:
-            raise InputError(f"{name} cannot take images of {side} px: {error} Leave input_size out.") from error
+            raise InputError(f"{name} cannot take images of {shape[1]} px: {error} Leave input_size out.") from error
 
     def normalise(self, images: Tensor) -> Tensor:
         return (images - self.mean) / self.deviation
 
     def forward(self, images: Tensor) -> Tensor:
         return self.network(self.normalise(images))
+
+    def feature_maps(self, images: Tensor) -> Tensor:
+        if (intermediates := getattr(self.network, "forward_intermediates", None)) is None:
+            raise self.no_maps()
+        if (maps := intermediates(self.normalise(images), indices=1, norm=True, intermediates_only=True)[0]).ndim != 4:
+            raise self.no_maps()
+        return maps
 
     def no_maps(self) -> NotApplicableError:
         return NotApplicableError(f"It needs feature maps, which the backbone {self.name} does not give.")
@@ -51,9 +61,8 @@ class TorchvisionBackbone(PublishedBackbone):
         if hasattr(network, "aux_logits"):  # the Inception family, whose shape otherwise depends on `pretrained`
             network.aux_logits, network.transform_input = False, True
             network.aux1 = network.aux2 = network.AuxLogits = None
-        if linear := [path for path, layer in network.named_modules() if isinstance(layer, nn.Linear)]:
-            network.set_submodule(linear[-1], nn.Identity())
-        super().__init__(name, network, side, recipe.mean, recipe.std)
+        drop_last_layer(network)
+        super().__init__(name, network, (3, side, side), recipe.mean, recipe.std)
 
     @staticmethod
     def names() -> list[str]:
@@ -78,7 +87,8 @@ class TimmBackbone(PublishedBackbone):
         recipe = timm.models.get_pretrained_cfg(model) or timm.models.PretrainedCfg()
         size = {"img_size": side} if side and recipe.fixed_input_size else {}
         network = timm.create_model(model, pretrained=pretrained, num_classes=0, **size)
-        super().__init__(name, network, side or recipe.input_size[-1], recipe.mean, recipe.std)
+        side = side or recipe.input_size[-1]
+        super().__init__(name, network, (3, side, side), recipe.mean, recipe.std)
 
     @staticmethod
     def check(name: str, *, pretrained: bool) -> None:
@@ -89,7 +99,7 @@ class TimmBackbone(PublishedBackbone):
         if pretrained and not timm.is_model_pretrained(model):
             raise InputError(f"timm has no pretrained weights for {model}. Set pretrained = false.")
 
-    def feature_maps(self, images: Tensor) -> Tensor:
-        if (intermediates := getattr(self.network, "forward_intermediates", None)) is None:
-            raise self.no_maps()
-        return intermediates(self.normalise(images), indices=1, norm=True, intermediates_only=True)[0]
+
+def drop_last_layer(network: nn.Module) -> None:
+    if linear := [path for path, layer in network.named_modules() if isinstance(layer, nn.Linear)]:
+        network.set_submodule(linear[-1], nn.Identity())

@@ -1,5 +1,7 @@
 """Adversarial debiasing (Ganin et al., 2016; Zhang et al., 2018)."""
 
+from typing import Literal
+
 import torch
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
@@ -21,11 +23,15 @@ class Adversarial(Method):
     """Else the label alone may give the group away, and leave the adversary little to learn."""
     strength: NonNegativeFloat = 3.0
     width: PositiveInt = 64
+    sees: Literal["features", "logits"] = "features"
+    """The first is Ganin's adversary, and the second Zhang's."""
+    projection: bool = True
+    """Whether each layer's gradient loses the part that would help the adversary, as in Zhang et al."""
     _adversary: nn.Module
 
     def prepare(self, model: Classifier, train: Examples) -> nn.Module:
         self._adversary = nn.Sequential(
-            nn.Linear(model.head.in_features, self.width),
+            nn.Linear(model.head.in_features if self.sees == "features" else train.class_count, self.width),
             nn.ReLU(),
             nn.Linear(self.width, train.class_count * train.group_count),
             nn.Unflatten(1, (train.class_count, train.group_count)),
@@ -34,7 +40,23 @@ class Adversarial(Method):
 
     def loss(self, model: Classifier, batch: Batch) -> Tensor:
         features = model.features(batch.images)
-        shown = layer_norm(features.float(), features.shape[1:])  # else the features win by growing without bound
+        logits = model.head(features).float()
+        # Bounded, or else the network wins by growing its outputs without end.
+        shown = layer_norm(features.float(), features.shape[1:]) if self.sees == "features" else logits.softmax(1)
         reversed_ = shown.detach() - self.strength * (shown - shown.detach())  # same value, opposite gradient
         guesses = self._adversary(reversed_)[torch.arange(len(features), device=features.device), batch.labels]
-        return cross_entropy(model.head(features), batch.labels) + cross_entropy(guesses, batch.groups)
+        own, adversary = cross_entropy(logits, batch.labels), cross_entropy(guesses, batch.groups)
+        return own + adversary - (_shared_part(own, adversary, model) if self.projection else 0)
+
+
+def _shared_part(first: Tensor, second: Tensor, model: nn.Module) -> Tensor:
+    """A zero whose gradient is, in each layer, the projection of the first loss's gradient on the second's."""
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
+    ones, others = (
+        torch.autograd.grad(loss, weights, retain_graph=True, materialize_grads=True) for loss in (first, second)
+    )
+    parts = [
+        ((weight - weight.detach()) * other).sum() * (one * other).sum() / other.square().sum().clamp_min(1e-20)
+        for weight, one, other in zip(weights, ones, others, strict=True)
+    ]
+    return torch.stack(parts).sum()

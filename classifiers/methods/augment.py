@@ -16,5 +16,12 @@ class Augmentation(Method):
 
     uses_counterfactuals = True
 
+    label_edits: bool = False
+    """Whether to train on edits of the label too. They break a shortcut that edits of the group leave, such as hair."""
+
+    @property
+    def uses_label_edits(self) -> bool:
+        return self.label_edits
+
     def loss(self, model: Classifier, batch: Batch) -> Tensor:
         return cross_entropy(model(batch.all_images), batch.all_labels)

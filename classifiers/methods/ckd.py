@@ -1,5 +1,7 @@
 """Counterfactual knowledge distillation (Jung et al., 2024)."""
 
+from typing import Literal
+
 import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor
@@ -25,6 +27,8 @@ class CounterfactualDistillation(Method):
     strength: NonNegativeFloat = 1.0
     pairing: NonNegativeFloat = 30.0
     """The weight of logit pairing, which the paper adds to the distillation."""
+    distil: Literal["features", "logits"] = "features"
+
     _teacher: Classifier
 
     def fit(self, train: Examples, validation: Examples, terms: TrainingOptions) -> Predictor:
@@ -34,9 +38,12 @@ class CounterfactualDistillation(Method):
     def loss(self, model: Classifier, batch: Batch) -> Tensor:
         images = batch.all_images
         with torch.no_grad():
-            target = self._teacher.features(images).float().unflatten(0, (2, -1)).mean(0)
+            taught = self._teacher(images) if self.distil == "logits" else self._teacher.features(images)
+            target = taught.float().unflatten(0, (2, -1)).mean(0)
         features = model.features(images)
         logits = model.head(features).float()
-        distillation = sum(batch.distance(half, target) for half in features.chunk(2))
+        distillation = sum(
+            batch.distance(half, target) for half in (logits if self.distil == "logits" else features).chunk(2)
+        )
         pairing = batch.distance(*logits.chunk(2))
         return cross_entropy(logits, batch.all_labels) + self.strength * distillation + self.pairing * pairing

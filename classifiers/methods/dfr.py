@@ -1,5 +1,8 @@
 """Deep feature reweighting (Kirichenko et al., 2023)."""
 
+from functools import partial
+from typing import Literal
+
 import torch
 from pydantic import PositiveFloat
 from sklearn.linear_model import LogisticRegression
@@ -12,6 +15,8 @@ from cuvbench.classifiers.predictor import Predictor
 from cuvbench.classifiers.selection import held_out_score
 from cuvbench.core.samples import balancing_weights
 
+_STRENGTHS = [1 / inverse for inverse in (1, 0.7, 0.3, 0.1, 0.07, 0.03, 0.01)]
+
 
 class FeatureReweighting(Method):
     """Train the baseline, then fit its last layer anew on the validation set, with the label × group cells balanced.
@@ -20,27 +25,41 @@ class FeatureReweighting(Method):
     So that this does not flatter it in a selection, its validation score is cross-validated.
     """
 
-    regularisation: PositiveFloat = 10.0
-    """The weight of the squared norm of the last layer, on standardised features."""
+    penalty: Literal["l1", "l2"] = "l1"
+    regularisation: PositiveFloat | None = None
+    """The weight of the penalty on the last layer, on standardised features. By default the best of the paper's."""
 
     def fit(self, train: Examples, validation: Examples, terms: TrainingOptions) -> Predictor:
         validation.require_cells(2, split="validation")
         baseline = super().fit(train, validation, terms)
         features = baseline.features(validation.images).double()
 
-        def refit(rows: Tensor) -> Tensor:
-            weight, bias = self._last_layer(features[rows], validation.labels[rows], validation.cells[rows])
+        def refit(strength: float, rows: Tensor) -> Tensor:
+            weight, bias = self._last_layer(features[rows], validation.labels[rows], validation.cells[rows], strength)
             return (features @ weight.T + bias).argmax(1)
 
-        weight, bias = self._last_layer(features, validation.labels, validation.cells)
+        strengths = [self.regularisation] if self.regularisation else _STRENGTHS
+        score, strength = max(
+            (held_out_score(terms.selection, partial(refit, one), validation), one) for one in strengths
+        )
+        weight, bias = self._last_layer(features, validation.labels, validation.cells, strength)
         baseline.network.head.load_state_dict({"weight": weight, "bias": bias})
-        return Predictor(baseline.network, held_out_score(terms.selection, refit, validation))
+        return Predictor(baseline.network, score)
 
-    def _last_layer(self, features: Tensor, labels: Tensor, cells: Tensor) -> tuple[Tensor, Tensor]:
+    def _last_layer(self, features: Tensor, labels: Tensor, cells: Tensor, strength: float) -> tuple[Tensor, Tensor]:
         """The paper averages fits to balanced subsets. Weights that sum to one subset's size do so without chance."""
         weights = balancing_weights(cells.numpy())
         mean, deviation = features.mean(0), features.std(0).clamp_min(1e-6)
-        regression = LogisticRegression(C=1 / self.regularisation, max_iter=1000)
+        sparse = self.penalty == "l1"
+        solver = "lbfgs" if not sparse else "liblinear" if len(labels.unique()) == 2 else "saga"
+        regression = LogisticRegression(
+            C=1 / strength,
+            l1_ratio=float(sparse),
+            solver=solver,
+            tol=1e-3 if sparse else 1e-4,
+            max_iter=1000,
+            random_state=0,
+        )
         regression.fit(((features - mean) / deviation).numpy(), labels.numpy(), weights / weights.max())
         weight = torch.from_numpy(regression.coef_) / deviation
         bias = torch.from_numpy(regression.intercept_) - weight @ mean

@@ -30,6 +30,7 @@ class CellWeights(nn.Module):
 class GroupDro(Method):
     """Descend a mixture of the non-empty label × group cells' losses that shifts towards the worst cell."""
 
+    balanced: bool = True
     step_size: NonNegativeFloat = 0.01
     _weights: CellWeights
 

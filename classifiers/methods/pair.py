@@ -5,14 +5,12 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from cuvbench.classifiers.examples import Batch
-from cuvbench.classifiers.method import Method
+from cuvbench.classifiers.methods.augment import Augmentation
 from cuvbench.classifiers.network import Classifier
 
 
-class LogitPairing(Method):
+class LogitPairing(Augmentation):
     """Augmentation, plus a penalty on any difference between the logits of an image and of its counterfactual."""
-
-    uses_counterfactuals = True
 
     strength: NonNegativeFloat = 30.0
 

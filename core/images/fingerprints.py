@@ -1,5 +1,7 @@
 """Which images a network was trained on, so that an audit can leave them out. Only hashes of their pixels are kept."""
 
+import json
+from base64 import b64decode, b64encode
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -34,3 +36,11 @@ class Fingerprints:
             return None
         with np.load(folder / _FILE) as stored:
             return cls(tuple(stored["shape"].tolist()), stored["hashes"])
+
+    def to_text(self) -> str:
+        return json.dumps([self.shape, b64encode(self.hashes.astype("<u8").tobytes()).decode()])
+
+    @classmethod
+    def from_text(cls, text: str) -> Self:
+        (channels, height, width), hashes = json.loads(text)
+        return cls((channels, height, width), np.frombuffer(b64decode(hashes), "<u8"))

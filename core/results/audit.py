@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from cuvbench.core.errors import InputError, unknown
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
 AUDIT_FORMAT = 1
 
 Conclusion = Literal["differs", "not shown", "uninformative"]
+Bound = Literal["max", "min", "max-worse"]
 LimitOutcome = Literal["met", "broken", "inconclusive", "undefined"]
 
 
@@ -40,6 +40,8 @@ class Group(BaseModel):
     model: str
     sensitive: str
     group: str | None
+    words: str | None = None
+    """Its name in plain words."""
     count: int
     accuracy: float | None = None
     base_rate: float | None = None
@@ -48,6 +50,11 @@ class Group(BaseModel):
     """Its selection rate over the highest group's."""
     true_positive_rate: float | None = None
     false_positive_rate: float | None = None
+    precision: float | None = None
+    decline_rate: float | None = None
+    scoring_rate: float | None = None
+    """The share that scores above the median of all audited images."""
+    scoring_ratio: float | None = None
     auroc: float | None = None
     average_precision: float | None = None
     calibration_error: float | None = None
@@ -67,7 +74,8 @@ class Check(BaseModel):
     group: str | None = None
     """For a limit that holds for each group, the one that fares worst."""
     metric: str
-    bound: Literal["max", "min"]
+    bound: Bound
+    """For `max-worse`, the figures say how much worse the model is than the one that it is set against."""
     limit: float
     value: float | None
     low: float | None
@@ -86,6 +94,42 @@ class Verdict(BaseModel):
     """Whether counterfactuals show that its answers change with a sensitive attribute."""
     headline: str
     sentences: list[str]
+    worst_off: str = ""
+    """Says which group is worst off, or that none can be singled out."""
+    causes: list[str] = []
+    """A sentence for each sensitive column that counterfactuals tested."""
+
+
+class ModelDifference(BaseModel):
+    """A model's metric less that of the model that it is set `against`, on the same images."""
+
+    model: str
+    against: str
+    sensitive: str
+    group: str | None = None
+    """For a rate within one group."""
+    metric: str
+    difference: float
+    low: float
+    high: float
+    verdict: Literal["better", "worse", "not distinguished"] = "not distinguished"
+    """After the correction for all of the audit's comparisons."""
+
+
+class Slice(BaseModel):
+    """Rows on which a model is shown to be less accurate than on others of the same labels."""
+
+    model: str
+    where: list[str]
+    """Selections that all hold for them."""
+    words: str
+    count: int
+    accuracy: float
+    confirmed_accuracy: float
+    """On the half of the rows that did not find the slice, where chance cannot have made it look worse."""
+    elsewhere: float
+    p_value: float
+    mistakes: Strip | None = Field(None, exclude=True, repr=False)
 
 
 class ModelCard(BaseModel):
@@ -95,6 +139,9 @@ class ModelCard(BaseModel):
     hashed: Literal["model", "predictions"]
     input_rule: str | None = None
     decision_rule: str
+    label: str | None = None
+    left_out: dict[str, int] = {}
+    """In an audit of several labels, each has rows of its own left out."""
     received: Strip | None = Field(None, exclude=True)
 
 
@@ -164,12 +211,12 @@ class EditQuality(BaseModel):
 
 
 class Rows(BaseModel):
-    """The audited rows as codes, kept in memory alone."""
+    """One model's audited rows as codes, kept in memory alone."""
 
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
     labels: Any
-    predictions: dict[str, Any]
+    predictions: Any
     groups: dict[str, Coded]
 
 
@@ -187,6 +234,13 @@ class Audit(BaseModel):
     models: list[ModelCard]
     metrics: list[Measurement] = []
     groups: list[Group] = []
+    against: str | None = None
+    """The model that the user set the others against. Limits do not apply to it."""
+    comparisons: list[ModelDifference] = []
+    ranking: list[str] = []
+    """For each model that is compared, whether it is the better one."""
+    explored: bool = False
+    slices: list[Slice] = []
     not_tested: list[str]
     notes: list[str]
     edits: list[EditQuality] = []
@@ -199,7 +253,7 @@ class Audit(BaseModel):
     """The worst flips, by model and sensitive column."""
     examples: dict[str, dict[str, list[Strip]]] = Field({}, exclude=True, repr=False)
     """Edits to judge the generator by, for each sensitive column, under their headings."""
-    rows: Rows | None = Field(None, exclude=True, repr=False)
+    rows: dict[str, Rows] = Field({}, exclude=True, repr=False)
 
     def metric(self, name: str, *, model: str | None = None, sensitive: str | None = None) -> Measurement:
         """Look one metric up. `model` and `sensitive` default to the first."""
@@ -208,6 +262,11 @@ class Audit(BaseModel):
         if not found:
             raise InputError(f"This audit has no metric '{name}' for that model and sensitive column.")
         return found[0]
+
+    def spell(self, model: str, sensitive: str | None, group: str | None) -> str:
+        """A group's name in plain words."""
+        found = (one.words for one in self.groups if (one.model, one.sensitive, one.group) == (model, sensitive, group))
+        return next(found, None) or group or ""
 
     def by_column(self, model: str) -> dict[str, list[Measurement]]:
         """One model's metrics, by sensitive column."""
@@ -222,17 +281,18 @@ class Audit(BaseModel):
         from fairlearn import metrics
         from sklearn.metrics import accuracy_score
 
-        if self.rows is None:
+        if not self.rows:
             raise InputError("audit.json keeps no rows. Call this on the result of cuvbench.audit().")
-        predictions: NDArray[np.int64] = _pick("model", model, self.rows.predictions)
-        codes, names = _pick("sensitive column", sensitive, self.rows.groups)
+        rows: Rows = _pick("model", model, self.rows)
+        codes, names = _pick("sensitive column", sensitive, rows.groups)
+        kept = (codes >= 0) & (rows.predictions >= 0)
         rates = ("selection_rate", "true_positive_rate", "false_positive_rate") if len(self.data.classes) == 2 else ()
         chosen = {"count": metrics.count, "accuracy": accuracy_score, **{r: getattr(metrics, r) for r in rates}}
         return metrics.MetricFrame(
             metrics={name: chosen[name] for name in chosen if self.data.label or name in ("count", "selection_rate")},
-            y_true=self.rows.labels[codes >= 0],
-            y_pred=predictions[codes >= 0],
-            sensitive_features={sensitive or next(iter(self.rows.groups)): np.array(names)[codes[codes >= 0]]},
+            y_true=rows.labels[kept],
+            y_pred=rows.predictions[kept],
+            sensitive_features={sensitive or next(iter(rows.groups)): np.array(names)[codes[kept]]},
         )
 
 

@@ -102,6 +102,12 @@ class Standings:
     """The classifier that validation prefers, of those that need no true counterfactuals."""
     duel: tuple[str, str] | None = None
     """Validation's choices with and without a generator."""
+    named: bool = False
+    """Whether `chosen` was named beforehand. It then duels the method without a generator that tests best."""
+    teachers: dict[tuple[str, str], dict[str, Comparison]] = field(default_factory=dict)
+    """The same as `comparisons`, for one method with a generator against that method with the reference generator."""
+    headline: list[str] = field(default_factory=list)
+    """The metrics that the findings cite."""
     fronts: dict[str, list[str]] = field(default_factory=dict)
     """By fairness metric, the methods on its Pareto front with accuracy, the most accurate first."""
     fairnet: list[FairnetRow] = field(default_factory=list)

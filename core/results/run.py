@@ -11,6 +11,7 @@ from cuvbench.core.results.pictures import StoredStrip
 
 RUN_FORMAT = 1
 GENERATOR_FORMAT = 1
+NO_JUDGE = "none"
 COLUMNS = ("dataset", "kind", "method", "seed", "metric", "value")
 
 Status = Literal["done", "failed", "not applicable"]
@@ -26,7 +27,7 @@ class Outcome(BaseModel):
     seed: int
     status: Status = "done"
     reason: str | None = None
-    """Why it failed or is not applicable."""
+    """Why it failed or is not applicable, or why a generator that is done was found poor."""
     metrics: dict[str, float] = {}
     undefined: dict[str, str] = {}
     """Metrics that have no value, each with the reason."""
@@ -74,9 +75,9 @@ class Benchmark(BaseModel):
     terms: dict[str, Any] = {}
     """What every classifier was given alike: backbone, updates, selection rule, trials."""
     judge: str = ""
-    """What drew the counterfactuals behind `cf_consistency`: `oracle` where they are the true ones."""
+    """What drew the counterfactuals behind `cf_consistency`: `oracle` for the true ones, and `none` for nothing."""
     judge_error: float = 0.0
-    """Differences in consistency below this are not ranked."""
+    """Differences in consistency and in net effect below this are not ranked."""
     true_graph: CausalModel | None = None
     notes: list[str] = []
     outcomes: list[Outcome] = []
@@ -89,6 +90,8 @@ class RunRecord(BaseModel):
     name: str
     reference: str = "baseline"
     """The classifier that the others are tested against."""
+    candidate: str | None = None
+    """The classifier that was named beforehand, in the place of the one that validation data would choose."""
     generator_reference: str | None = None
     references: dict[str, str] = {}
     """The same for any other kind of contestant."""

@@ -1,47 +1,67 @@
 """`cuvbench.audit`: a verdict on a model that was trained elsewhere."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
 from cuvbench.auditing import output
 from cuvbench.auditing.changed import ChangedSet
 from cuvbench.auditing.evidence import Evidence, read_predictions, read_subjects
-from cuvbench.auditing.gate import Gate, Limits
+from cuvbench.auditing.exploring import Explorer
+from cuvbench.auditing.gate import Gate
+from cuvbench.auditing.inputs import (
+    Assignments,
+    Texts,
+    as_assignments,
+    as_texts,
+    by_label,
+    check_against,
+    check_choices,
+    check_editing,
+    check_numbers,
+    named_models,
+    one_text,
+)
 from cuvbench.auditing.join import Join
+from cuvbench.auditing.limits import Limits
 from cuvbench.auditing.options import RowOptions
 from cuvbench.auditing.recoding import recode
-from cuvbench.auditing.result import assemble
+from cuvbench.auditing.result import Question, assemble
 from cuvbench.auditing.rows import read_rows, rows_in_split
 from cuvbench.core.errors import InputError
 from cuvbench.core.folders import rebuilding
+from cuvbench.core.metric_registry import ALPHA
 from cuvbench.core.results.audit import AUDIT_FORMAT, Audit
-from cuvbench.core.selection import selects_from
+from cuvbench.core.selection import column_of, selects_from
 from cuvbench.core.tables import read_table
 from cuvbench.core.tables.table import PERSON_COLUMNS, Table
+from cuvbench.reports.audit.handover import write_junit, write_summary
 from cuvbench.reports.audit.page import write_audit_page
 
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from cuvbench.auditing.inference import Location
+    from cuvbench.auditing.models.black_box import BlackBox
+
 TableSource: TypeAlias = str | Path | pd.DataFrame
-Texts = str | Sequence[str] | None
-Assignments = Texts | Mapping[str, object]
-GivenModel = str | Path | Callable[..., Any]
-_LEAST_SAMPLE = 8
+GivenModel: TypeAlias = "str | Path | Callable[..., Any] | BlackBox"
 
 
 def audit(
     data: TableSource,
     *,
     sensitive: str | Sequence[str],
-    label: str | None = None,
+    label: Texts = None,
     prediction: Texts = None,
     score: Texts = None,
     join: TableSource | None = None,
-    model: GivenModel | Sequence[GivenModel] | Mapping[str, GivenModel] | None = None,
+    model: "GivenModel | Sequence[GivenModel] | Mapping[str, GivenModel] | None" = None,
+    against: str | Path | None = None,
+    may_decline: bool = False,
+    explore: bool = False,
     split: str | None = None,
     where: Texts = None,
     within: Texts = None,
@@ -53,6 +73,7 @@ def audit(
     no_intersections: bool = False,
     max: Limits = None,
     min: Limits = None,
+    max_worse: Limits = None,
     inconclusive: str = "fail",
     generator: str | Path | None = None,
     attribute: Texts | Mapping[str, str] = None,
@@ -78,53 +99,54 @@ def audit(
     """
     folder = None if out is None else Path(out).expanduser()
     inputs = [source for source in (data, join, changed, counterfactuals) if isinstance(source, str | Path)]
-    models, notes = _models(model), list[str]()
+    models, notes = named_models(model), list[str]()
     if folder:
-        output.retire_earlier(folder, inputs, with_predictions=bool(models))
-    gate, scores = Gate.parse(max, min, inconclusive), _texts(score, "score")
-    boxes = [name.strip() for text in _texts(box_columns, "box_columns") for name in text.split(",")]
+        output.retire_earlier(folder, inputs, with_predictions=bool(models), explores=explore)
+    gate, scores = Gate.parse(max, min, max_worse, inconclusive), as_texts(score, "score")
+    labels, against = as_texts(label, "label"), None if against is None else str(against)
+    boxes = [name.strip() for text in as_texts(box_columns, "box_columns") for name in text.split(",")]
     options = RowOptions(
-        label=_text(label, "label"),
-        sensitive=_texts(sensitive, "sensitive"),
-        predictions=list(dict.fromkeys(_texts(prediction, "prediction"))),
-        split=_text(split, "split"),
-        where=_texts(where, "where"),
-        within=_texts(within, "within"),
-        cluster=_text(cluster, "cluster"),
+        label=next(iter(labels), None),
+        sensitive=as_texts(sensitive, "sensitive"),
+        predictions=list(dict.fromkeys(as_texts(prediction, "prediction"))),
+        split=one_text(split, "split"),
+        where=as_texts(where, "where"),
+        within=as_texts(within, "within"),
+        cluster=one_text(cluster, "cluster"),
         intersections=not no_intersections,
         min_group=min_group,
         matched_only=matched_only,
-        image_column=_text(image_column, "image_column"),
+        may_decline=may_decline,
+        image_column=one_text(image_column, "image_column"),
         box_columns=boxes,
     )
-    needing_model = {"generator": generator, "counterfactuals": counterfactuals, "images": images, **model_options}
-    _check_choices(options, bool(models), needing_model, scores)
-    _check_editing(generator is not None, bool(attribute), bool(boxes), crop)
-    if not isinstance(min_group, int) or not isinstance(seed, int) or min_group < 0 or seed < 0:
-        raise InputError("--min-group and --seed are whole numbers, 0 or more.")
-    if (sample is not None or sweeps) and generator is None:
-        raise InputError("--sample and --sweeps say how much a --generator edits. Give one, or leave them out.")
-    if sample is not None and (not isinstance(sample, int) or sample < _LEAST_SAMPLE):
-        raise InputError(f"--sample is a number of images, at least {_LEAST_SAMPLE}.")
-    if changed is not None and not options.label:
-        raise InputError("--changed measures accuracy, so it needs --label.")
+    needing_model = {"generator": generator, "counterfactuals": counterfactuals, **model_options}
+    needing_model["images"] = None if explore else images
+    check_choices(options, bool(models), needing_model, scores)
+    check_editing(generator is not None, bool(attribute), bool(boxes), crop)
+    check_numbers(min_group, seed, sample, sweeps, generator is not None)
+    if changed is not None and len(labels) != 1:
+        raise InputError("--changed measures accuracy, so it needs --label, and only one.")
+    if explore and not labels:
+        raise InputError("--explore looks for wrong answers, so it needs --label.")
+    asked = by_label(options, labels, scores)
 
     given = {"data": data, "join": join, "changed": changed}
     read = {name: read_table(source) for name, source in given.items() if source is not None}
-    recoded = recode(list(read.values()), _assignments(missing, "missing"), _assignments(blank, "blank"), notes)
+    recoded = recode(list(read.values()), as_assignments(missing, "missing"), as_assignments(blank, "blank"), notes)
     tables = dict(zip(read, recoded, strict=True))
     joined = Join.of(tables["data"], tables["join"], options.image_column) if "join" in tables else None
     if joined:
-        named = [options.label, options.cluster, *options.sensitive, *options.where, *options.within, *boxes]
+        named = [*labels, options.cluster, *options.sensitive, *options.where, *options.within, *boxes]
         others = [
             *filter(None, named),
             *PERSON_COLUMNS,
-            *(joined.extra if generator or counterfactuals is not None else ()),
+            *(joined.extra if generator or explore or counterfactuals is not None else ()),
         ]
         joined.check_use([*options.predictions, *scores], others, matched_only, notes)
-    inference, readings = None, list[str]()
+    inference, location, readings = None, None, list[str]()
     unmeasured = _asks_for_skin_tone([*options.sensitive, *options.within], list(tables.values()))
-    if models or unmeasured:
+    if models or unmeasured or (explore and (images is not None or tables["data"].file_column(image_column))):
         from cuvbench.auditing.inference import Inference, Location, with_measured_skin_tone
 
         location = Location(len(read["data"]), image_column, image_root, box_columns, crop, images)
@@ -133,26 +155,38 @@ def audit(
             tables["data"], readings = with_measured_skin_tone(tables["data"], rows, location)
         thorough = sweeps or any(limit.metric in ("f_avg", "f_max") for limit in gate.limits)
         inference = Inference(location, models, model_options, generator, seed, sample, thorough) if models else None
-    audited = read_rows(tables["data"], options, joined, inference.seen if inference else None)
-    for limit in gate.limits:
-        limit.groupings(audited)  # a mistyped column is refused before any model runs
-    second = ChangedSet.of(tables["changed"], audited) if "changed" in tables else None
-    if inference:
-        evidence = inference.gather(audited, attribute, counterfactuals, second, pictures=not no_images)
-    else:
-        evidence = Evidence(read_subjects(audited, scores, joined))
-        if second:
-            for subject in evidence.subjects:
-                subject.changes = second.changes(read_predictions(subject.name, second.table, audited)[0])
-    evidence.notes += notes
-    evidence.readings += readings
+    check_against(against, list(inference.models if inference else options.predictions), len(labels), gate)
 
-    result = assemble(read["data"], audited, evidence, gate, seed)
+    questions = []
+    for own, own_scores in asked:
+        audited = read_rows(tables["data"], own, joined, inference.seen if inference else None)
+        for limit in gate.limits:
+            limit.groupings(audited)  # a mistyped column is refused before any model runs
+        second = ChangedSet.of(tables["changed"], audited) if "changed" in tables else None
+        if inference:
+            evidence = inference.gather(audited, attribute, counterfactuals, second, pictures=not no_images)
+        else:
+            evidence = Evidence(read_subjects(audited, own_scores, joined))
+            for subject in evidence.subjects if second else ():
+                assert second
+                subject.changes = second.changes(read_predictions(subject.name, second.table, audited)[0])
+        evidence.notes += notes
+        evidence.readings += readings
+        questions.append(Question(audited, evidence))
+
+    result, measured = assemble(read["data"], questions, gate, against, seed), None
+    if explore:
+        answers = [*options.predictions, *scores]
+        measured = _explore(result, questions, answers, location, not no_images, seed)
     if folder:
         with rebuilding(folder, output.KIND, AUDIT_FORMAT, inputs=inputs) as draft:
             if models:
                 output.write_predictions(audited, evidence.subjects, draft)
+            if measured is not None:
+                output.write_measured(audited, measured, draft)
             write_audit_page(result, draft / output.PAGE)
+            write_summary(result, draft / output.SUMMARY)
+            write_junit(result, draft / output.JUNIT)
             (draft / output.RESULT).write_text(result.model_dump_json(indent=2), encoding="utf-8")
     return result
 
@@ -165,57 +199,20 @@ def _asks_for_skin_tone(selections: list[str], tables: list[Table]) -> bool:
     )
 
 
-def _texts(given: Texts, name: str) -> list[str]:
-    texts = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given] * (given is not None)
-    if not all(isinstance(text, str) for text in texts):
-        raise InputError(f"{name} takes the name of a column or a selection, as text. Put the values in the table.")
-    return cast(list[str], texts)
+def _explore(
+    result: Audit, questions: list[Question], answers: list[str], location: "Location | None", pictures: bool, seed: int
+) -> pd.DataFrame | None:
+    """Give the result its slices, and return what was measured on the images, if they are at hand."""
+    for question in questions:
+        audited, explorer = question.audited, Explorer(question.audited)
+        if location:
+            from cuvbench.auditing.inference import explorer_of
 
-
-def _text(given: str | None, name: str) -> str | None:
-    if len(texts := _texts(given, name)) > 1:
-        raise InputError(f"{name} takes one column or selection, not a list of {len(texts):,}.")
-    return texts[0] if texts else None
-
-
-def _assignments(given: Assignments, name: str) -> list[str]:
-    return (
-        [f"{column}={value}" for column, value in given.items()] if isinstance(given, Mapping) else _texts(given, name)
-    )
-
-
-def _models(
-    given: GivenModel | Sequence[GivenModel] | Mapping[str, GivenModel] | None,
-) -> list[tuple[str | None, GivenModel]]:
-    """Each model with the name that the user gave it, if any. A module may be a sequence too, so it is tested first."""
-    if given is None or isinstance(given, str | Path) or callable(given):
-        return [] if given is None else [(None, given)]
-    if isinstance(given, Mapping):
-        return list(given.items())
-    return [(None, each) for each in (given if isinstance(given, Iterable) else [given])]
-
-
-def _check_choices(options: RowOptions, models: bool, needing_model: Mapping[str, object], scores: list[str]) -> None:
-    predictions = bool(options.predictions)
-    if predictions == models:
-        raise InputError("Give either --prediction, a column of a model's answers, or --model, the model itself.")
-    if models and not options.label:
-        raise InputError("--model needs --label, which names the classes that its outputs are matched to.")
-    if not options.sensitive:
-        raise InputError("Give --sensitive: the column whose groups are compared.")
-    if models and scores:
-        raise InputError("--score goes with --prediction. A --model gives its own scores.")
-    given = [f"--{name.replace('_', '-')}" for name, value in needing_model.items() if value is not None]
-    if predictions and given:
-        raise InputError(f"{given[0]} is not an option of an audit of predictions. Leave it out, or give --model.")
-    if {"--generator", "--counterfactuals"} <= set(given):
-        raise InputError("Give either --generator or --counterfactuals.")
-
-
-def _check_editing(generator: bool, renaming: bool, boxes: bool, crop: bool) -> None:
-    if renaming and not generator:
-        raise InputError("--attribute names an attribute of a --generator. Give one, or leave it out.")
-    if crop and not boxes:
-        raise InputError("--crop needs --box-columns.")
-    if boxes and not (generator or crop):
-        raise InputError("--box-columns says what a --generator edits. To give the model only the box, add --crop.")
+            explorer = explorer_of(audited, location, pictures, seed)
+        subjects = [subject for subject in question.evidence.subjects if subject.name != result.against]
+        columns = [column_of(text, audited.table) for text in answers if selects_from(text, audited.table)]
+        result.slices += explorer.slices(subjects, columns, ALPHA / len(questions) / len(subjects), seed)
+        result.notes += [note for note in explorer.notes if note not in result.notes]
+    result.slices.sort(key=lambda one: one.accuracy)
+    result.explored = True
+    return explorer.measured

@@ -1,4 +1,4 @@
-"""Write a data set out as image files and a table."""
+"""`cuvbench.export`: a data set as image files and a table, or a trained classifier as ONNX."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -6,8 +6,11 @@ from typing import Any
 
 from cuvbench.bench.datasets import DATASETS
 from cuvbench.bench.datasets.base import Dataset, Simulation, export_names
+from cuvbench.bench.stored import MODELS, find_classifier
+from cuvbench.classifiers.onnx import ORIGIN_KEY, write_onnx
+from cuvbench.classifiers.predictor import CARD
 from cuvbench.core.errors import InputError
-from cuvbench.core.folders import check_out, rebuilding
+from cuvbench.core.folders import check_out, rebuilding, replacing
 from cuvbench.core.images import write_png
 from cuvbench.core.tables import write_table
 
@@ -15,19 +18,28 @@ _KIND = "export"
 
 
 def export(
-    dataset: str | Dataset,
+    dataset: str | Path | Dataset,
     *,
     out: str | Path,
-    seed: int = 0,
+    seed: int | None = None,
     data: str | Path | None = None,
     options: Mapping[str, Any] | None = None,
+    method: str | None = None,
+    trust: bool = False,
 ) -> Path:
     """Write a data set's images as PNG, as a run with this seed sees them, and return the path of `metadata.csv`.
 
     `dataset` is a built-in name, `my_module:MyClass` or a `Dataset`, and `data` the folder of one that is not included.
+    With an `out` that ends in `.onnx`, `dataset` is the folder of a classifier, or of a run with that `method`.
     """
     out = Path(out).expanduser()
-    if seed < 0:
+    if out.suffix.lower() == ".onnx" and not isinstance(dataset, Dataset):
+        if data or options:
+            raise InputError("--data and options go with a data set, not with a classifier. Leave them out.")
+        return _export_classifier(Path(dataset).expanduser(), out, method, seed, trust)
+    if method or isinstance(dataset, Path) or _holds_classifier(dataset):
+        raise InputError("A classifier is written as one ONNX file. Give its name, as in --out model.onnx.")
+    if (seed := seed or 0) < 0:
         raise InputError(f"--seed must be 0 or more, not {seed}.")
     source = _configure(dataset, dict(options or {}, **({"path": data} if data else {})))
     check_out(out, _KIND, reading=getattr(source, "path", None))
@@ -43,6 +55,25 @@ def export(
             write_png(image, draft / name)
         write_table(table, draft / "metadata.csv")
     return out / "metadata.csv"
+
+
+def _holds_classifier(given: str | Dataset) -> bool:
+    return (
+        isinstance(given, str) and given not in DATASETS and any(Path(given, name).is_file() for name in (CARD, MODELS))
+    )
+
+
+def _export_classifier(folder: Path, out: Path, method: str | None, seed: int | None, trust: bool) -> Path:
+    if (folder / MODELS).is_file():
+        folder = find_classifier(folder, method, seed)
+    elif method or seed is not None:
+        raise InputError(f"--method and --seed choose among a run's classifiers, and {folder} is no finished run.")
+    if out.exists() and not (out.is_file() and ORIGIN_KEY.encode() in out.read_bytes()):
+        raise InputError(f"{out} exists, and cuvbench did not write it. Choose another name, or remove it.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(out) as draft:
+        write_onnx(folder, draft, trust=trust)
+    return out
 
 
 def _configure(dataset: str | Dataset, options: Mapping[str, Any]) -> Dataset:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,11 @@ import tomli_w
 from filelock import FileLock
 
 from cuvbench.api.report import report
-from cuvbench.bench.calibration import Calibration
 from cuvbench.bench.datasets.folder import Folder
-from cuvbench.bench.outcomes import PICTURES, collect, environment, model_folders
+from cuvbench.bench.outcomes import PICTURES, collect, environment, fallbacks, judge_failures, model_folders
 from cuvbench.bench.plan import Plan, plan_run
 from cuvbench.bench.spec import Spec, read_spec
-from cuvbench.bench.stored import ENVIRONMENT, RECORD, RESOLVED_SPEC, RESULTS, SPEC, save_run
+from cuvbench.bench.stored import ENVIRONMENT, MODELS, RECORD, RESOLVED_SPEC, RESULTS, SPEC, find_classifier, save_run
 from cuvbench.core.errors import InputError, unknown
 from cuvbench.core.folders import check_out, claim_out, is_free, rebuilding
 from cuvbench.core.results.leaderboard import Leaderboard
@@ -31,8 +31,7 @@ from cuvbench.engine import Execution, Slurm, execute
 from cuvbench.reports.leaderboard.files import PAGES
 from cuvbench.reports.leaderboard.quoted import QUOTED
 
-_MODELS = "models.csv"
-_RECORD = (RECORD, RESULTS, ENVIRONMENT, _MODELS)
+_RECORD = (RECORD, RESULTS, ENVIRONMENT, MODELS)
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,10 @@ class Run:
     def report(self) -> Path:
         return self.folder / "report.html"
 
+    def classifier(self, method: str | None = None, seed: int | None = None) -> Path:
+        """The folder of a trained classifier, for `audit`, `export` or `load_classifier`."""
+        return find_classifier(self.folder, method, seed)
+
     @property
     def results(self) -> pd.DataFrame:
         return pd.read_csv(self.folder / RESULTS, keep_default_na=False)
@@ -57,7 +60,7 @@ def run(
     spec: str | Path | Mapping[str, Any] = "demo",
     *,
     out: str | Path | None = None,
-    data: str | Path | None = None,
+    data: str | Path | pd.DataFrame | None = None,
     seeds: int | Sequence[int] | None = None,
     device: str = "auto",
     jobs: int | None = None,
@@ -69,9 +72,14 @@ def run(
     """Run a preset, a spec's file or a spec as a dictionary, and write its report to `out` (`runs/NAME`).
 
     Steps that `out` already holds are reused. One that fails loses nothing else, and is named in `failures`.
+    `data` may be a DataFrame that names image files, relative to the working folder.
     `no_images` leaves faces out of the report.
     """
     started = time.perf_counter()
+    if isinstance(spec, Mapping) and isinstance(spec.get("dataset"), pd.DataFrame):
+        spec, data = {**spec, "dataset": "data"}, spec["dataset"]
+    elif isinstance(spec, Mapping) and data is not None:
+        spec = {"dataset": "data", **spec}
     parsed, home = read_spec(spec, seeds=seeds if seeds is None or isinstance(seeds, int) else list(seeds))
     out = Path(out or Path("runs", parsed.name)).expanduser()
     check_out(out, "run", writes=[*_RECORD, *PAGES[:2]])
@@ -83,15 +91,16 @@ def run(
     for name in set(parsed.quote) - set(QUOTED):
         raise unknown("quote", name, QUOTED)
     with _importing_from(home, Path.cwd()):
-        plans = plan_run(parsed, home, Path(data).expanduser() if data else None)
-        calibrations = [Calibration(plan) for plan in plans]
+        plans = plan_run(parsed, home, Path(data).expanduser() if isinstance(data, str | Path) else data)
         steps = [entry.score for plan in plans for entry in plan.entries]
-        steps += [step for calibration in calibrations for step in calibration.steps]
         if not dry_run:
             claim_out(out, "run", RUN_FORMAT)
-        execution = execute(
-            steps, out / "steps", device=device, jobs=jobs, slurm=cluster, dry_run=dry_run, progress=progress
+        perform = partial(
+            execute, store_folder=out / "steps", device=device, jobs=jobs, slurm=cluster, progress=progress
         )
+        execution = perform(steps, dry_run=dry_run)
+        if not dry_run and (unjudged := fallbacks(plans, execution)):
+            execution = execution.joined(perform(unjudged))
     if dry_run:
         failures = [f"{step.title}: {result.reason}" for step, result in execution.items() if result.status == "failed"]
         return Run(out, failures, estimate=execution.estimate)
@@ -99,28 +108,28 @@ def run(
         inputs = [spec] if isinstance(spec, str | Path) else []
         spec_file = SPEC if is_free(out, SPEC, inputs) else RESOLVED_SPEC
         with rebuilding(out, "run", RUN_FORMAT, inputs, only=[*_RECORD, SPEC, RESOLVED_SPEC, PICTURES]) as draft:
-            record = _record(parsed, plans, calibrations, execution, None if no_images else draft)
+            record = _record(parsed, plans, execution, None if no_images else draft)
             (draft / spec_file).write_text(tomli_w.dumps(_resolved(parsed, plans[0], home, out)), encoding="utf-8")
             (draft / ENVIRONMENT).write_text(
                 json.dumps(environment(execution, time.perf_counter() - started), indent=2)
             )
-            write_table(model_folders(plans, execution, out), draft / _MODELS)
+            write_table(model_folders(plans, execution, out), draft / MODELS)
             save_run(record, draft)
         outcomes = [outcome for benchmark in record.benchmarks for outcome in benchmark.outcomes]
         failures = [f"{one.method}, seed {one.seed}: {one.reason}" for one in outcomes if one.status == "failed"]
+        failures += [f"the judge's edits: {why}" for why in dict.fromkeys(judge_failures(plans, execution))]
         return Run(out, failures, report(out, out=out))
 
 
-def _record(
-    spec: Spec, plans: list[Plan], calibrations: list[Calibration], execution: Execution, out: Path | None
-) -> RunRecord:
+def _record(spec: Spec, plans: list[Plan], execution: Execution, out: Path | None) -> RunRecord:
     return RunRecord(
         name=spec.name,
         reference=spec.reference
         or ("baseline" if "baseline" in spec.classifiers else [*spec.classifiers, "baseline"][0]),
+        candidate=spec.candidate,
         generator_reference=spec.generator_reference,
         quote=spec.quote,
-        benchmarks=[collect(*pair, execution, out) for pair in zip(plans, calibrations, strict=True)],
+        benchmarks=[collect(plan, execution, out) for plan in plans],
     )
 
 
@@ -137,6 +146,8 @@ def _resolved(spec: Spec, plan: Plan, home: Path, out: Path) -> dict[str, Any]:
         resolved["dataset"] = moved(plan.dataset.path)
     for table in resolved.get("options", {}).values():
         table |= {key: moved(table[key]) for key in ("path", "image_root") if key in table}
+        if "backbone" in table and plan.terms.first.saved and isinstance(table["backbone"], str):
+            table["backbone"] = moved(table["backbone"])
     return resolved
 
 

@@ -13,7 +13,7 @@ def _in(panel: str) -> Any:
     return lambda metavar, help, *names: Option(*names, metavar=metavar, help=help, rich_help_panel=panel)
 
 
-_what, _rows, _gate = _in("What to audit"), _in("Rows"), _in("Gate")
+_what, _rows, _gate = _in("What to audit"), _in("Rows"), _in("Limits")
 _cause, _files, _model = _in("Counterfactuals"), _in("Images"), _in("The model's input and output")
 
 
@@ -21,12 +21,17 @@ def command(
     data: Annotated[Path, _what("PATH", "A table, or a folder that holds metadata.csv.")],
     sensitive: Annotated[list[str], _what("SEL", "The groups, as in gender or age:40,60. May be repeated.")],
     out: Annotated[Path, _what("DIR", "A new or empty folder, or one that holds an earlier audit.")],
-    label: Annotated[Text, _what("SEL", "The true answer, as in Smiling, smiling>0.5 or mood=happy.")] = None,
+    label: Annotated[Texts, _what("SEL", "The true answer, as in Smiling or mood=happy. May be repeated.")] = None,
     prediction: Annotated[Texts, _what("SEL", "A model's answers, as in pred or score>0.5. May be repeated.")] = None,
     score: Annotated[Texts, _what("COLUMN", "The scores behind each --prediction, in the same order.")] = None,
     join: Annotated[Path | None, _what("TABLE", "A second table of predictions, matched by file name.")] = None,
-    model: Annotated[Texts, _what("FILE", "ONNX, .pt2, a hub name, or a model's folder. May be repeated.")] = None,
-    seed: Annotated[int | None, _what("N", "Draws the noise floors and placebos.")] = None,
+    model: Annotated[
+        Texts, _what("FILE", "ONNX, .pt2, a hub name, a folder or MODULE:FUNCTION. May be repeated.")
+    ] = None,
+    against: Annotated[Text, _what("MODEL", "The --prediction or --model that the others are compared with.")] = None,
+    may_decline: Annotated[bool, _what("", "An empty prediction means that it declined.", "--may-decline")] = False,
+    explore: Annotated[bool, _what("", "Search the other columns and the images for failures.", "--explore")] = False,
+    seed: Annotated[int | None, _what("N", "Draws the noise floors, placebos and halves of a search.")] = None,
     split: Annotated[Text, _rows("NAME", "The split to audit, or all. By default test, if there are splits.")] = None,
     where: Annotated[Texts, _rows("SEL", "Audit only the rows where this holds. May be repeated.")] = None,
     within: Annotated[Texts, _rows("SEL", "Compare only images that are alike in this. May be repeated.")] = None,
@@ -40,6 +45,9 @@ def command(
     no_intersections: Annotated[bool, _rows("", "Do not cross the sensitive columns.", "--no-intersections")] = False,
     max: Annotated[Texts, _gate("METRIC=VALUE", "An upper limit: eo=0.05, or gender:eo=0.05. May be repeated.")] = None,
     min: Annotated[Texts, _gate("METRIC=VALUE", "A lower limit: accuracy=0.9. May be repeated.")] = None,
+    max_worse: Annotated[
+        Texts, _gate("METRIC=MARGIN", "How much worse than --against it may be. May be repeated.")
+    ] = None,
     inconclusive: Annotated[str, _gate("fail|pass", "What a limit does when the images cannot settle it.")] = "fail",
     generator: Annotated[Path | None, _cause("GEN_DIR", "fairface, or a generator from `cuvbench fit`.")] = None,
     sample: Annotated[int | None, _cause("N", "Edit only this many images. By default 400 if edits are slow.")] = None,
@@ -73,7 +81,7 @@ def command(
 ) -> None:
     """Say whether a model treats groups differently, and exit with 1 unless every limit is met."""
     given = {name: value for name, value in locals().items() if value is not None and value is not False}
-    from cuvbench.reports.audit.summary import digest
+    from cuvbench.reports.audit.handover import digest
     from cuvbench.reports.terminal import print_blocks
 
     result = cuvbench.audit(**given)

@@ -7,10 +7,12 @@ import cuvbench
 
 
 def command(
-    dataset: Annotated[str, Argument(help="A name from `cuvbench list`, or my_module:MyClass.")],
-    out: Annotated[Path, Option(help="A new or empty folder, or one that holds an earlier export.")],
-    seed: Annotated[int, Option(help="Draws the training images of a synthetic data set.")] = 0,
+    source: Annotated[str, Argument(help="A data set from `cuvbench list`, or the folder of a run or a classifier.")],
+    out: Annotated[Path, Option(help="For a data set, a new or empty folder. For a classifier, a file NAME.onnx.")],
+    seed: Annotated[int | None, Option(help="Draws a synthetic data set, or chooses among a run's seeds.")] = None,
     data: Annotated[Path | None, Option(help="The folder of a data set that is not included, such as celeba.")] = None,
+    method: Annotated[str | None, Option(help="Which of a run's classifiers to write.")] = None,
+    trust: Annotated[bool, Option("--trust", help="Load a classifier whose network is a class of your own.")] = False,
 ) -> None:
-    """Write a data set as PNG files and a metadata.csv."""
-    print(f"Wrote {cuvbench.export(dataset, out=out, seed=seed, data=data)}")
+    """Write a data set as PNG files and a metadata.csv, or a trained classifier as ONNX."""
+    print(f"Wrote {cuvbench.export(source, out=out, seed=seed, data=data, method=method, trust=trust)}")

@@ -38,17 +38,16 @@ class Consistency:
     def metrics(self, group: str | None = None) -> dict[str, Estimate]:
         """Over all images, or over those of one group."""
         if self.pairs.withheld:
-            undefined = Estimate(note=f"no counterfactual verdict is given: {self.pairs.withheld}")
+            undefined = Estimate(note=self.pairs.withheld)
             return dict.fromkeys(_METRICS, undefined)
         among = np.isin(
             self.pairs.origins, [code for code, name in enumerate(self.pairs.groups) if group in (None, name)]
         )
         if not among.any():
             return {name: Estimate(note=f"'{group}' has no counterfactuals") for name in _METRICS}
-        metrics = {
-            CONSISTENCY: self.survival(self.pairs.after, among=among),
-            "cf_score_change": self.movement(self.pairs.after, among),
-        }
+        metrics = {CONSISTENCY: self.survival(self.pairs.after, among=among)}
+        if self.predictions.scored:
+            metrics["cf_score_change"] = self.movement(self.pairs.after, among)
         metrics["cf_effect"] = self.effect.estimate()  # of a pair of groups, so the same for each
         if self.pairs.placebo:
             metrics["placebo_consistency"] = self.survival(self.pairs.placebo, among=among)
@@ -68,10 +67,16 @@ class Consistency:
 
     def survival(self, answers: Answers, alpha: float = ALPHA, among: Mask | slice = slice(None)) -> Estimate:
         """The share of images whose prediction is the same for every one of their edits."""
+        return self.share(*self.survivors(answers, among), alpha)
+
+    def survivors(self, answers: Answers, among: Mask | slice = slice(None)) -> tuple[Integers, Mask]:
+        """The images that were edited, and which of them keep their prediction."""
         images, image = np.unique(self.pairs.sources[among], return_inverse=True)
-        flips = np.bincount(image, (answers.classes != self.before.classes)[among])
+        return images, np.bincount(image, (answers.classes != self.before.classes)[among]) == 0
+
+    def share(self, images: Integers, hits: Mask, alpha: float) -> Estimate:
         weights = None if self.pairs.weights is None else self.pairs.weights[images]
-        return estimate_share(flips == 0, self.predictions.clusters_of(images), alpha, weights)
+        return estimate_share(hits, self.predictions.clusters_of(images), alpha, weights)
 
     def directions(self) -> Iterator[Direction]:
         """Each group's consistency, and where it was turned into several others, each direction's."""

@@ -1,6 +1,6 @@
 """How good edits are, from what an independent probe reads off the images before and after. No truth is needed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -27,6 +27,12 @@ class Readings:
     def __getitem__(self, rows: NDArray[np.bool_] | NDArray[np.int64]) -> Self:
         parts = (self.factual, self.requested, self.before, self.after)
         return type(self)(self.name, self.schema, *({name: part[name][rows] for name in part} for part in parts))
+
+    @classmethod
+    def concatenate(cls, batches: Sequence[Self]) -> Self:
+        parts = zip(*((one.factual, one.requested, one.before, one.after) for one in batches), strict=True)
+        joined = ({name: np.concatenate([own[name] for own in part]) for name in part[0]} for part in parts)
+        return cls(batches[0].name, batches[0].schema, *joined)
 
     @property
     def readable(self) -> bool:

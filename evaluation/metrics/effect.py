@@ -4,6 +4,7 @@ Flaws of an edit flip answers both ways, and flip them alike whichever way the e
 way, and back when the edit is reversed. So the flips of the two directions are set against each other.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
@@ -36,20 +37,23 @@ class NetEffect:
     predictions: Predictions
     pairs: Pairs
 
-    def estimate(self) -> Estimate:
-        """The largest over the pairs of groups, and with more than two classes over those too."""
+    def estimate(self, answer: Callable[[str], str] = str, group: Callable[[str], str] = str) -> Estimate:
+        """The largest over the pairs of groups, and with more than two classes over those too.
+
+        `answer` and `group` spell the names in its note.
+        """
         if not (contrasts := self.contrasts(ALPHA)):
             return Estimate(note="no label has images that were edited in both directions")
-        largest, groups = max(contrasts, key=lambda one: one.value), self.pairs.groups
+        largest, groups = max(contrasts, key=lambda one: one.value), list(map(group, self.pairs.groups))
         low, high = max(one.least for one in contrasts), max(one.value + one.margin for one in contrasts)
         way = f"as '{groups[largest.target]}' in place of '{groups[largest.source]}'"
-        note = f"answers turn to '{self.predictions.names[largest.answer]}' {way}"
+        note = f"answers turn to '{answer(self.predictions.names[largest.answer])}' {way}"
         return Estimate(min(largest.value, 1.0), float(np.clip(low, 0, 1)), min(high, 1.0), note=note)
 
     def contrasts(self, alpha: float) -> list[Contrast]:
         """With margins that hold for all of them together. Each is turned so that its value is not negative."""
         pairs, count = self.pairs, len(self.predictions.names)
-        answers = [1] if count == 2 else np.union1d(pairs.after.classes, self._baseline).tolist()
+        answers = [1] if count == 2 else np.setdiff1d([pairs.after.classes, self._baseline], -1).tolist()
         tests = [(*two, answer) for two in combinations(np.unique(pairs.origins).tolist(), 2) for answer in answers]
         found = filter(None, (self._contrast(*test, self._turns(test[2]), alpha / len(tests)) for test in tests))
         return [
@@ -85,7 +89,7 @@ class NetEffect:
         pairs = self.pairs
         back = (pairs.origins == target) & (pairs.targets == source)
         rows = np.flatnonzero(back | (pairs.origins == source) & (pairs.targets == target))
-        labels = self.predictions.labels[pairs.sources[rows]]
+        labels = self.predictions.labels[pairs.sources[rows]] * self.predictions.labelled
         rows = rows[both := np.isin(labels, np.intersect1d(labels[back[rows]], labels[~back[rows]]))]
         if not len(rows):
             return None

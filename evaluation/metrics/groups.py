@@ -4,7 +4,7 @@ A metric is some rates and a way to compare groups. With two classes the rates a
 more, each class in turn is the positive one and the largest gap counts.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import prod
@@ -20,7 +20,8 @@ from cuvbench.evaluation.intervals import Estimate, estimate_gap, ratio_interval
 from cuvbench.evaluation.predictions import Predictions
 from cuvbench.evaluation.tally import Integers, Mask, Tally
 
-GROUP_RATES = ("accuracy", "base_rate", "selection_rate", "true_positive_rate", "false_positive_rate")
+GROUP_RATES = ("accuracy", "base_rate", "selection_rate", "true_positive_rate", "false_positive_rate", "precision")
+OF_ALL_CLASSES = ("accuracy", "decline_rate")
 MAX_CELLS = 50_000_000
 
 Fraction = tuple[NDArray[np.int64], NDArray[np.int64]]
@@ -43,17 +44,17 @@ class Counts:
         group_names: Sequence[str],
         class_names: Sequence[str],
     ) -> Self:
-        """Count rows by their codes. Rows of group -1, and groups without rows, take no part."""
+        """Count rows by their codes. Rows of group -1, declined rows, and groups without rows take no part."""
         shape = (len(group_names), len(class_names), len(class_names))
         if np.prod(shape) > MAX_CELLS:
             raise InputError(
                 f"{shape[0]:,} groups and {shape[1]:,} classes are too many together: "
                 f"the limit is {MAX_CELLS:,} for groups × classes². Merge some of either."
             )
-        grouped = np.asarray(groups) >= 0
+        present = np.flatnonzero(Coded(np.asarray(groups, np.int64), tuple(group_names)).sizes)
+        grouped = (np.asarray(groups) >= 0) & (np.asarray(predictions) >= 0)
         codes = tuple(np.asarray(column, dtype=np.int64)[grouped] for column in (groups, labels, predictions))
         table = np.bincount(np.ravel_multi_index(codes, shape), minlength=np.prod(shape)).reshape(shape)
-        present = np.flatnonzero(table.any(axis=(1, 2)))
         return cls(table[present], tuple(group_names[group] for group in present.tolist()), tuple(class_names))
 
     def positives(self, rate: str) -> NDArray[np.int64]:
@@ -80,6 +81,7 @@ class Counts:
             "selection_rate": (selected, sizes),
             "true_positive_rate": (correct, labelled),
             "false_positive_rate": (selected - correct, sizes - labelled),
+            "precision": (correct, selected),
         }[rate]
         return hits[self.positives(rate)], totals[self.positives(rate)]
 
@@ -87,11 +89,20 @@ class Counts:
         """Why the groups cannot be compared on these rates, if they cannot."""
         if len(self.group_names) < 2:
             return "there is only one group" if self.group_names else "no row has a group"
-        for rate in (rate for rate in rates if rate != "accuracy"):  # every group has one
+        silent = [f"'{self.group_names[group]}'" for group in np.flatnonzero(~self.table.any(axis=(1, 2)))]
+        if silent and "decline_rate" not in rates:
+            return f"the model declined every image of {listing(silent, 5)}"
+        for rate in (rate for rate in rates if rate not in OF_ALL_CLASSES):  # every group has those
             for positive, totals in zip(self.positives(rate), self.fraction(rate)[1], strict=True):
                 if names := [f"'{self.group_names[group]}'" for group in np.flatnonzero(totals == 0)]:
                     lacks_class = rate == "true_positive_rate"
-                    if len(self.class_names) == 2:
+                    if rate == "precision":
+                        kind = (
+                            "positive answers"
+                            if len(self.class_names) == 2
+                            else f"answers '{self.class_names[positive]}'"
+                        )
+                    elif len(self.class_names) == 2:
                         kind = "positives" if lacks_class else "negatives"
                     else:
                         kind = f"images {'of' if lacks_class else 'outside'} class '{self.class_names[positive]}'"
@@ -105,20 +116,26 @@ class GroupRates:
     def __init__(self, predictions: Predictions, groups: Coded, strata: Integers | None = None) -> None:
         codes, names = groups.occupied()
         self.counts = Counts.of(codes, predictions.labels, predictions.classes, names, predictions.names)
-        rates, rows = GROUP_RATES if predictions.labelled else ("selection_rate",), codes >= 0
-        masks = partial(self._masks, predictions.labels[rows], predictions.classes[rows])
-        if (clusters := predictions.clusters) is None:
-            self.tallies = {rate: Tally.of_images(*self.counts.fraction(rate)) for rate in rates}
-        else:
-            self.tallies = {rate: Tally.of_rows(masks(rate), codes[rows], clusters[rows]) for rate in rates}
-        if strata is not None:
-            cells, shape = strata[rows] * len(names) + codes[rows], (int(strata.max()) + 1, len(names))
-            for rate, tally in self.tallies.items():
-                sums = [
-                    [np.bincount(cells[own], None, prod(shape)) for own in (hit & base, base)]
-                    for hit, base in masks(rate)
-                ]
-                self.tallies[rate] = tally.standardised(*np.swapaxes(sums, 0, 1).reshape(2, -1, *shape))
+        self._predictions, self._codes, self._strata = predictions, codes, strata
+        counted = predictions.clusters is None and strata is None
+        self.tallies = {
+            rate: Tally.of_images(*self.counts.fraction(rate)) if counted else self.tally(list(self.masks(rate)))
+            for rate in (GROUP_RATES if predictions.labelled else ("selection_rate",))
+        }
+        if predictions.may_decline:
+            self.tallies["decline_rate"] = self.tally(list(self.masks("decline_rate")))
+
+    def tally(self, rates: Sequence[tuple[Mask, Mask]], clustered: bool = True) -> Tally:
+        """Any rates of these rows, in these groups, clusters and strata."""
+        rows, clusters = self._codes >= 0, self._predictions.clusters if clustered else None
+        rates, codes = [(hit[rows], base[rows]) for hit, base in rates], self._codes[rows]
+        tally = Tally.of_rows(rates, codes, None if clusters is None else clusters[rows])
+        if self._strata is None:
+            return tally
+        shape = (int(self._strata.max()) + 1, len(self.counts.group_names))
+        cells = self._strata[rows] * shape[1] + codes
+        sums = [[np.bincount(cells[own], None, prod(shape)) for own in (hit & base, base)] for hit, base in rates]
+        return tally.standardised(*np.swapaxes(sums, 0, 1).reshape(2, -1, *shape))
 
     def metrics(self, seed: int = 0) -> dict[str, Estimate]:
         measurable = [
@@ -138,34 +155,50 @@ class GroupRates:
 
     @property
     def sizes(self) -> dict[str, int]:
-        return dict(zip(self.counts.group_names, self.counts.table.sum(axis=(1, 2)).tolist(), strict=True))
+        return dict(zip(self.counts.group_names, np.bincount(self._codes + 1)[1:].tolist(), strict=True))
 
     def in_each_group(self) -> dict[str, dict[str, Estimate]]:
         """The rates that each group has. Those of a positive class need two classes."""
         found: dict[str, dict[str, Estimate]] = {name: {} for name in self.counts.group_names}
         for rate, tally in self.tallies.items():
-            if rate != "accuracy" and len(self.counts.class_names) != 2:
+            if rate not in OF_ALL_CLASSES and len(self.counts.class_names) != 2:
                 continue
             for name, numbers in zip(found, np.concatenate([tally.rates, *tally.limits(ALPHA)]).T, strict=True):
                 if not np.isnan(numbers[0]):
                     found[name][rate] = Estimate(*numbers.tolist())
-        highest = max(
-            (own["selection_rate"].value or 0 for own in found.values() if "selection_rate" in own), default=0
-        )
-        for own in found.values() if highest else ():
-            own["impact_ratio"] = Estimate((own["selection_rate"].value or 0) / highest)
+        add_ratios(found, "selection_rate", "impact_ratio")
         return found
 
-    def _masks(self, labels: Integers, predictions: Integers, rate: str) -> Iterator[tuple[Mask, Mask]]:
+    def masks(self, rate: str) -> Iterator[tuple[Mask, Mask]]:
         """`Counts.fraction`, row by row: which rows are hits, and which count."""
-        everyone = np.ones(len(labels), bool)
-        if rate == "accuracy":
-            yield labels == predictions, everyone
+        labels, predictions, answered = self._predictions.labels, self._predictions.classes, self._predictions.answered
+        if rate in OF_ALL_CLASSES:
+            yield (labels == predictions, answered) if rate == "accuracy" else (~answered, np.ones_like(answered))
             return
         for positive in self.counts.positives(rate):
-            labelled = labels == positive
-            base = {"true_positive_rate": labelled, "false_positive_rate": ~labelled}.get(rate, everyone)
-            yield labelled if rate == "base_rate" else predictions == positive, base
+            labelled, selected = labels == positive, predictions == positive
+            base = {"true_positive_rate": labelled, "false_positive_rate": ~labelled, "precision": selected}.get(rate)
+            yield (
+                labelled if rate in ("base_rate", "precision") else selected,
+                answered if base is None else base & answered,
+            )
+
+    @cached_property
+    def cell_accuracies(self) -> Tally:
+        """For each label × group. Of two classes, the positive one comes first."""
+        tally = self.tallies["true_positive_rate"]
+        if len(self.counts.class_names) != 2:
+            return tally
+        wrong = self.tallies["false_positive_rate"]
+        images = wrong.kinds[:, 1]
+        return Tally.stack([tally, replace(wrong, kinds=np.stack([images - wrong.kinds[:, 0], images], axis=1))])
+
+    def worst_cell(self) -> tuple[str, str]:
+        """Its label and its group."""
+        counts, rates = self.counts, self.cell_accuracies.rates
+        row, group = np.unravel_index(np.nanargmin(rates), rates.shape)
+        labels = [1, 0] if len(counts.class_names) == 2 else counts.positives("true_positive_rate")
+        return counts.class_names[labels[row]], counts.group_names[group]
 
     def _ratio(self, dp: Estimate, seed: int) -> Estimate:
         """The lowest selection rate over the highest. It is 1 exactly when DP is 0, so they share a p-value."""
@@ -183,12 +216,7 @@ class GroupRates:
         return Estimate(value, *interval(1), floor, dp.p_value, projection=interval)
 
     def _worst(self) -> Estimate:
-        tally = self.tallies["true_positive_rate"]
-        if len(self.counts.class_names) == 2:
-            wrong = self.tallies["false_positive_rate"]
-            images = wrong.kinds[:, 1]
-            tally = Tally.stack([tally, replace(wrong, kinds=np.stack([images - wrong.kinds[:, 0], images], axis=1))])
-
+        tally = self.cell_accuracies
         if not tally.totals.any():
             return Estimate(note="no stratum holds images of every group")
 
@@ -199,3 +227,10 @@ class GroupRates:
             return float(np.nanmin(low)), float(np.nanmin(high))
 
         return Estimate(float(np.nanmin(tally.rates)), *interval(1), projection=interval)
+
+
+def add_ratios(groups: Mapping[str, dict[str, Estimate]], rate: str, ratio: str) -> None:
+    """Give each group that has a rate its ratio to the highest."""
+    rates = {name: own[rate].value or 0 for name, own in groups.items() if rate in own}
+    for name in rates if any(rates.values()) else ():
+        groups[name][ratio] = Estimate(rates[name] / max(rates.values()))

@@ -55,7 +55,7 @@ def _extremes(rates: GroupRates, rate: str, rows: IncompleteRows) -> tuple[Tally
         found = np.bincount(groups[mask] + 1, minlength=width + 1)
         return found[1:] + (0 if placed else found[0])
 
-    for positive in [0] if rate == "accuracy" else rates.counts.positives(rate):
+    for positive in [0] if rate in ("accuracy", "decline_rate") else rates.counts.positives(rate):
         yes, no = (labels == positive) | (labels < 0), labels != positive
         chosen, passed = (classes == positive) | (classes < 0), classes != positive
         hit, miss = {
@@ -64,6 +64,8 @@ def _extremes(rates: GroupRates, rate: str, rows: IncompleteRows) -> tuple[Tally
             "selection_rate": (chosen, passed),
             "true_positive_rate": (yes & chosen, yes & passed),
             "false_positive_rate": (no & chosen, no & passed),
+            "precision": (yes & chosen, no & chosen),
+            "decline_rate": (classes < 0, np.ones(len(classes), bool)),
         }[rate]
         certain = rate == "selection_rate"  # it needs no label, so a row of a known group counts in any case
         counts.append([among(hit, False), among(miss, False), *(among(~may & certain, True) for may in (miss, hit))])

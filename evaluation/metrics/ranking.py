@@ -1,5 +1,6 @@
 """How well scores rank and how well they are calibrated, with intervals that allow for clusters."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -35,10 +36,14 @@ class Scored:
         return {name: getattr(self, name)() for name in SCORE_METRICS}
 
     def auroc(self) -> Estimate:
-        """DeLong's variance, as an effective sample size, so that a perfect ranking of few images stays uncertain."""
+        if self.positive.all() or not self.positive.any():
+            return Estimate(note=f"there are no {'negatives' if self.positive.any() else 'positives'}")
+        return self._proportion(*self.area)
+
+    @cached_property
+    def area(self) -> tuple[float, float]:
+        """The AUROC, and DeLong's variance as an effective size, so that a few well-ranked images stay in doubt."""
         tie, positives, negatives = self._ties
-        if not (positives.any() and negatives.any()):
-            return Estimate(note=f"there are no {'negatives' if positives.any() else 'positives'}")
         beaten = (np.cumsum(negatives) - negatives / 2) / negatives.sum()
         beating = 1 - (np.cumsum(positives) - positives / 2) / positives.sum()
         area = float(np.clip(positives @ beaten / positives.sum(), 0, 1))
@@ -48,7 +53,7 @@ class Scored:
         variance = np.square(influence if self.clusters is None else np.bincount(self.clusters, influence)).sum()
         fewest = min(self.independent(self.positive), self.independent(~self.positive))
         # The variance is at most area × (1 − area) / fewest. Two images' worth of that bound is mixed in.
-        return self._proportion(area, (area * (1 - area) + 2 / fewest) / (variance + 2 / fewest**2))
+        return area, (area * (1 - area) + 2 / fewest) / (variance + 2 / fewest**2)
 
     def average_precision(self) -> Estimate:
         """With the binomial interval of Boyd et al. (2013), on the number of positives."""
@@ -126,3 +131,10 @@ class Scored:
         """The sizes are approximate, and in simulation the whole α left coverage a little short."""
         low, high = exact_limits(np.array(value), np.array(size), self.alpha / 2)
         return Estimate(value, float(low), float(high))
+
+
+def auroc_tally(groups: Sequence[Scored | None]) -> Tally:
+    """Each group's AUROC as a share of its effective size. A group that lacks a class has no images."""
+    known = [one.area if one and one.positive.any() and not one.positive.all() else (0, 0) for one in groups]
+    areas, sizes = np.array(known, float).T[:, None]
+    return Tally.of_images(areas * sizes, sizes)

@@ -20,6 +20,7 @@ Noise = Callable[[], Tensor]
 """Draws standard normal noise of the images' shape."""
 _REDRAWN = 0.2  # a change of this size, on the scale from −1 to 1, is redrawn in full
 _LEAST_SHARE, _TRIES = 0.25, 4
+_SETTLING_NOISE, _NUDGE, _MOST_NUDGES, _DAMPING = 0.2, 0.3, 1.5, 1e-2
 
 
 class EditOptions(Options):
@@ -67,6 +68,21 @@ class FlowEditor:
                 asked = torch.where(wanted == factual, wanted + options.holding * (goal - seen), wanted)
             change = torch.lerp(drift + guidance.view(-1, 1, 1, 1) * pull, change, next_sigma / sigma)
         return self._redraw(images, change, wanted, noise)
+
+    def settle(self, edited: Tensor, wanted: Tensor, goal: Tensor, quantities: list[int], noise: Noise) -> Tensor:
+        """One step of Newton's method towards the goal, along what the denoiser would change for each quantity."""
+        noisy, seen = edited + _SETTLING_NOISE * noise(), self.read(edited)
+        nudges = _NUDGE * torch.eye(wanted.shape[1], device=wanted.device)[quantities]
+        base, *nudged = (self._denoise(noisy, _SETTLING_NOISE, wanted + nudge) for nudge in (0, *nudges))
+        ways = torch.stack(nudged, 1) - base[:, None]  # N × quantities × C × H × W
+        slopes = torch.stack(
+            [(self.read((edited + way).clamp(-1, 1)) - seen)[:, quantities] for way in ways.unbind(1)], 2
+        )
+        damped = slopes.mT @ slopes + _DAMPING * torch.eye(len(quantities), device=slopes.device)
+        amounts = torch.linalg.solve(damped, slopes.mT @ (goal - seen)[:, quantities, None]).clamp(
+            -_MOST_NUDGES, _MOST_NUDGES
+        )
+        return (edited + (amounts[..., None, None] * ways).sum(1)).clamp(-1, 1)
 
     def placebo(self, images: Tensor, edited: Tensor, factual: Tensor, noise: Noise) -> Tensor:
         """A change as large as the edit's, towards another image that has the same attributes."""

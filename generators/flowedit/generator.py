@@ -7,9 +7,9 @@ from typing import cast
 
 import numpy as np
 import torch
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, field_validator
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 from torch import Tensor, nn
-from torch.nn.functional import mse_loss
+from torch.nn.functional import pad
 
 from cuvbench.core.attributes import Intervention, Schema, Values
 from cuvbench.core.causal import CausalModel
@@ -51,6 +51,8 @@ class FlowEdit(Generator, CausalOptions, EditOptions):
     steps: PositiveInt = 6
     least_noise: PositiveFloat = 0.1
     guidance: PositiveFloat = 2.0
+    settling: NonNegativeInt = 3
+    """How many last corrections an edit gets that changes several quantities. Guidance can only aim at one."""
 
     _sizes: NetworkSizes
     _shape: Shape
@@ -67,33 +69,44 @@ class FlowEdit(Generator, CausalOptions, EditOptions):
 
     def fit(self, train: Samples, validation: Samples) -> None:
         train = train if self.balanced else replace(train, weights=None)
-        (channels, *sides), large = train.shape, current().device.type == "cuda"
+        sides, large = train.shape[1:], current().device.type == "cuda"
         patch = 4 if max(sides) > 48 else 2 if max(sides) > 16 else 1
-        height, width = (max(1, round(side / (4 * patch))) * 4 * patch for side in sides)
         self._sizes = NetworkSizes(patch=patch, widths=self.widths or (WIDTHS if large else _CPU_WIDTHS))
-        self._build((channels, height, width), train.schema)
+        self._build(train.shape, train.schema)
         self._causal_model = self._search(train)
 
         updates, size = self.updates or (20_000 if large else 3000), self.batch_size or (128 if large else 32)
         batches = Sampler(train.images, self._coding.encode(train.attributes), size=size, weights=train.weights)
         rate = self.learning_rate or 0.1 / self._sizes.widths[0]
 
-        def fitted(images: Tensor) -> Tensor:
-            return conform(images, self._shape)
+        categorical = self._coding.categorical.to(current().device)
 
-        train_reader(self._networks["reader"], batches, max(1, updates // 3), mse_loss, lambda x: _roughened(fitted(x)))
-        train_denoiser(self._editor.denoiser, batches, updates, rate, (0.0, 1.4), fitted)
+        def error(read: Tensor, targets: Tensor) -> Tensor:
+            # Quantities in logarithms, so that one that can be read exactly is not drowned by one that cannot.
+            squares = (read - targets).square().mean(0)
+            return torch.where(
+                categorical, 2 * squares / categorical.sum().clamp(min=1), (squares + 1e-5).log() / 10
+            ).sum()
+
+        train_reader(self._networks["reader"], batches, updates, error, lambda x: _roughened(self._padded(x)))
+        train_denoiser(self._editor.denoiser, batches, updates, rate, (0.0, 1.4), self._padded)
 
     def intervene(self, samples: Samples, do: Intervention, hold: Collection[str] = ()) -> Samples:
         factual = self._abduct(samples)
         changed = self._causal_model.counterfactual(factual, do, hold)
 
+        quantities = (~self._coding.categorical).nonzero()[:, 0].tolist()
+
         def edit(images: Tensor, before: Tensor, after: Tensor) -> Tensor:
             own = self._fitted(images)
             switched = (before != after) & self._coding.categorical.to(own.device)
             goal = torch.where(switched, _CONVICTION * after, self._networks["reader"](own) + after - before)
-            edited = self._editor.edit(own, before, after, goal, noise_for(own, "edit"))
-            return _overlay(images, (edited - own) * (before != after).any(1).view(-1, 1, 1, 1))
+            edited = self._editor.edit(own, before, after, goal, noise := noise_for(own, "edit"))
+            several = (before != after)[:, quantities].sum(1).view(-1, 1, 1, 1) > 1
+            goal = torch.where(before != after, after, goal)
+            for _ in range(self.settling if several.any() else 0):
+                edited = torch.where(several, self._editor.settle(edited, after, goal, quantities, noise), edited)
+            return self._overlay(images, (edited - own) * (before != after).any(1).view(-1, 1, 1, 1))
 
         schema = self._coding.schema
         images = infer(edit, samples.images, *map(self._coding.encode, (factual, changed))) if do else samples.images
@@ -102,7 +115,7 @@ class FlowEdit(Generator, CausalOptions, EditOptions):
     def placebo(self, samples: Samples, edited: Samples) -> Samples:
         def draw(images: Tensor, others: Tensor, factual: Tensor) -> Tensor:
             own = self._fitted(images)
-            return _overlay(
+            return self._overlay(
                 images, self._editor.placebo(own, self._fitted(others), factual, noise_for(own, "placebo")) - own
             )
 
@@ -135,6 +148,7 @@ class FlowEdit(Generator, CausalOptions, EditOptions):
 
     def _build(self, shape: Shape, schema: Schema) -> None:
         self._shape, self._coding = shape, Coding(schema)
+        shape = (shape[0], *self._padded(torch.zeros(1, *shape)).shape[2:])  # type: ignore[assignment]
         halvings = max(2, (max(shape) // 4).bit_length() - 1)
         networks = {
             "denoiser": Denoiser(shape, self._coding.size, self._sizes.patch, self._sizes.widths),
@@ -148,13 +162,18 @@ class FlowEdit(Generator, CausalOptions, EditOptions):
         return {name: np.asarray(samples.attributes.get(name, read[name]), float) for name in read}
 
     def _fitted(self, images: Tensor) -> Tensor:
-        return 2 * conform(images, self._shape) - 1
+        return 2 * self._padded(conform(images, self._shape)) - 1
+
+    def _padded(self, images: Tensor) -> Tensor:
+        """To multiples of four patches. Resizing would blur the change on its way back."""
+        below, right = (-side % (4 * self._sizes.patch) for side in self._shape[1:])
+        return pad(images, (0, right, 0, below), "replicate")
+
+    def _overlay(self, images: Tensor, change: Tensor) -> Tensor:
+        _, height, width = self._shape
+        return to_bytes(images + conform(change[..., :height, :width] / 2, images.shape[1:]))
 
 
 def _roughened(images: Tensor) -> Tensor:
     """The reader has to read edits that are half made."""
-    return images + 0.03 * torch.randn_like(images)
-
-
-def _overlay(images: Tensor, change: Tensor) -> Tensor:
-    return to_bytes(images + conform(change / 2, images.shape[1:]))
+    return images + 0.03 * torch.rand_like(images[:, :1, :1, :1]).square() * torch.randn_like(images)

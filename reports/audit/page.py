@@ -1,19 +1,32 @@
 """`audit.html`: a first page for anyone, then the evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from cuvbench.core.metric_registry import describe
+from cuvbench.core.metric_registry import CONSISTENCY, describe
 from cuvbench.core.results.audit import Audit, Curve, DirectionRow, EditQuality, Group, Measurement, ModelCard
 from cuvbench.core.results.pictures import Strip
 from cuvbench.reports.audit.cells import count_cell, estimate_cell, metric_grid, number
-from cuvbench.reports.audit.summary import first_page
+from cuvbench.reports.audit.limits import LIMITS, limit_blocks
+from cuvbench.reports.audit.summary import (
+    EDITS,
+    FINDINGS,
+    SIDE_BY_SIDE,
+    SLICES,
+    UNTESTED,
+    audit_title,
+    first_screen,
+    rows_sentences,
+    verdict_finding,
+)
+from cuvbench.reports.audit.tables import IMPACT, impact_grids, side_by_side, slice_grid
 from cuvbench.reports.document import (
     Block,
     Cell,
     Column,
+    Facts,
     Finding,
     Gallery,
     Grid,
@@ -28,7 +41,15 @@ from cuvbench.reports.fairnet import FAIRNET, fairnet_grid
 from cuvbench.reports.pages import write_document
 
 _MOST_LINES = 8
-_RATES = ("accuracy", "base_rate", "selection_rate", "impact_ratio", "true_positive_rate", "false_positive_rate")
+_RATES = (
+    "accuracy",
+    "base_rate",
+    "selection_rate",
+    "true_positive_rate",
+    "false_positive_rate",
+    "precision",
+    "decline_rate",
+)
 _OF_SCORES = ("auroc", "average_precision", "calibration_error")
 _AXES = {
     "threshold": ("Gaps by {}, at other thresholds", "threshold on the score", "gap, with its 95% interval"),
@@ -36,38 +57,79 @@ _AXES = {
     "sweep": ("The score along {}", "value that the attribute is set to", "mean score, with its 95% interval"),
 }
 _GLOSSARY = [
-    "A gap is the largest difference between any two groups in one rate, so a gap of 0.05 is 5 points. With more than "
-    "two classes, it is the largest over the classes.",
-    "The selection rate is how often the model answers yes. Its gap (DP) can be right when the labels differ too, so "
-    "the labels' own gap stands beside it. The ratio is the lowest rate over the highest.",
-    "The true-positive rate is how often the model says yes when that is right, and the false-positive rate is how "
-    "often it does when that is wrong. The equalized odds gap is the larger of their two gaps.",
-    "The interval holds the true value in at least 95 of 100 audits like this one. In the bars, the dot is the value "
-    "and the band is the interval.",
-    "The noise floor, drawn as a grey tick, is what a perfectly fair model would score on average with groups of these "
-    "sizes.",
-    "The p-value is how often a fair model would show this much evidence of a gap. The verdict is stricter than any "
-    "one p-value, since it allows for the number of comparisons.",
+    (
+        "dp",
+        "A gap is the largest difference between any two groups in one rate. With more than two classes, it is the "
+        "largest over the classes. Rates of 90% and 85% are 5 points apart.",
+    ),
+    (
+        "dp",
+        "The selection rate is how often the model answers yes. Its ratio is the lowest group's rate over the highest.",
+    ),
+    ("eo", "A gap in selection can be right when the labels differ too, so the labels' own gap stands beside it."),
+    (
+        "eo",
+        "The true-positive rate is how often the model says yes when that is right, and the false-positive rate is how "
+        "often it does when that is wrong. The equalized odds gap is the larger of their two gaps. Precision is how "
+        "often a yes is right.",
+    ),
+    ("auroc", "AUROC is the chance that an image that truly is a yes gets a higher score than one that is not."),
+    ("decline_rate", "Images that the model declined count in the share declined, and in no other rate."),
+    (
+        "dp",
+        "The interval holds the true value in at least 95 of 100 audits like this one. In the bars, the dot is the "
+        "value and the band is the interval.",
+    ),
+    (
+        "dp",
+        "The noise floor, drawn as a grey tick, is what a perfectly fair model would score on average with groups of "
+        "these sizes.",
+    ),
+    (
+        "dp",
+        "The p-value is how often a fair model would show this much evidence of a gap. The verdict is stricter than "
+        "any one p-value, since it allows for the number of comparisons.",
+    ),
+    (
+        "cf_effect",
+        "The net effect is the share of answers that an edit turns one way, less the share that it turns the other "
+        "way, and less the same for a placebo, which is an edit as large that changes no attribute. "
+        "Consistency is the share of images whose answer stays the same when only the sensitive attribute is changed. "
+        "An edit changes how an attribute looks in a picture. It does not show who the person would have been.",
+    ),
 ]
-_OF_EDITS = (
-    "The net effect is the share of answers that an edit turns one way, less the share that it turns the other way, "
-    "and less the same for a placebo, which is an edit as large that changes no attribute. "
-    "Consistency is the share of images whose answer stays the same when only the sensitive attribute is changed. An "
-    "edit changes how an attribute looks in a picture. It does not show who the person would have been."
-)
+"""Each entry follows the metric that makes it worth reading."""
 
 
 def write_audit_page(audit: Audit, path: Path) -> Path:
-    evidence = [
-        _edits([edits for edits in audit.edits if edits.quality], audit.examples),
-        section(FAIRNET, fairnet_grid(audit.standings, audit.changes)),
+    hashes = {f"{model.name}: SHA-256 of the {model.hashed}": model.hash for model in audit.models}
+    hashes[f"{audit.data.name}: SHA-256 of the table"] = audit.data.hash
+    if audit.data.images_hash:
+        hashes["SHA-256 of the audited images"] = audit.data.images_hash
+    made = {"Made by": f"cuvbench {audit.version}, {audit.created[:16].replace('T', ' ')} UTC"}
+    mistakes = {one.words: [one.mistakes] for one in audit.slices if one.mistakes}
+    nothing = ["No set of images was confirmed. A failure that is rare, or that no column describes, would be missed."]
+    sections = [
+        section(LIMITS, *limit_blocks(audit, audit.limits)),
+        section(SIDE_BY_SIDE, Notes(audit.ranking), side_by_side(audit)),
+        section(FINDINGS, *(verdict_finding(audit, verdict) for verdict in audit.verdicts)),
+        section(SLICES, slice_grid(audit), Gallery(mistakes), Notes(nothing * (audit.explored and not audit.slices))),
+        section(IMPACT, *impact_grids(audit)),
+        _edits(audit.edits, audit.examples),
+        section(FAIRNET, fairnet_grid(audit.standings, audit.changes, describe("accuracy").figure)),
         *(_model(audit, model) for model in audit.models),
-        section("How to read this", Notes(_GLOSSARY + [_OF_EDITS] * bool(audit.edits))),
+        section(UNTESTED, Notes(audit.not_tested)),
+        section("How to read this", Notes(_glossary(audit))),
+        section("What was audited", Facts(hashes | made)),
     ]
-    first, *rest = filter(None, evidence)
-    subject = audit.models[0].name if len(audit.models) == 1 else f"{len(audit.models)} models"
-    blocks = [*first_page(audit), replace(first, new_page=True), *rest]
-    return write_document(path, f"Fairness audit of {subject}", "audit", blocks)
+    rows = Notes([*rows_sentences(audit), *audit.data.readings, *audit.notes])
+    folded = [replace(part, folded=True) for part in sections if part]
+    return write_document(path, audit_title(audit), "audit", [*first_screen(audit), rows, *folded])
+
+
+def _glossary(audit: Audit) -> list[str]:
+    measured = {entry.metric for entry in audit.metrics}
+    return [text for needs, text in _GLOSSARY if needs in measured]
 
 
 def _model(audit: Audit, model: ModelCard) -> Section | None:
@@ -93,6 +155,7 @@ def _column(audit: Audit, model: str, column: str, entries: Sequence[Measurement
     curves = [one for one in audit.curves if (one.model, one.subject) == (model, column) and one.kind != "sweep"]
     directions = [row for row in audit.directions if (row.model, row.sensitive) == (model, column)]
     flips = audit.flips.get((model, column))
+    scored = any(entry.metric == "cf_score_change" for entry in entries)
     extremes = (
         "Each original stands beside its counterfactual, with the model's answer and score. These are the extremes."
     )
@@ -102,7 +165,7 @@ def _column(audit: Audit, model: str, column: str, entries: Sequence[Measurement
         _group_grid("Rates in each group", groups, _RATES),
         _group_grid("Scores in each group", groups, _OF_SCORES),
         _panels(curves),
-        _direction_grid(f"When only {column} is changed", directions),
+        _direction_grid(f"When only {column} is changed", directions, partial(audit.spell, model, column), scored),
         section("The worst flips", Gallery({"": flips} if flips else {}, extremes)),
     )
 
@@ -112,12 +175,15 @@ def _group_grid(title: str, groups: Sequence[Group], metrics: Sequence[str]) -> 
         return None
 
     def row(group: Group) -> Row:
-        cells = [estimate_cell(getattr(group, name), *group.intervals.get(name, (None, None))) for name in shown]
+        cells = [
+            estimate_cell(describe(name), getattr(group, name), *group.intervals.get(name, (None, None)))
+            for name in shown
+        ]
         detail = f"holds {group.holds}" if group.holds else ""
         name = (
             Cell("(no group)", "in no gap")
             if group.group is None
-            else Cell(group.group, detail if compared(group) else group.note or "")
+            else Cell(group.words or group.group, detail if compared(group) else group.note or "")
         )
         left_out = f"{sum(group.left_out.values()):,} not audited" if group.left_out else ""
         return Row(name, [replace(count_cell(group.count), detail=left_out), *cells])
@@ -130,21 +196,23 @@ def _group_grid(title: str, groups: Sequence[Group], metrics: Sequence[str]) -> 
     return Grid(title, title, columns, rows, footer, corner="Group")
 
 
-def _direction_grid(title: str, directions: Sequence[DirectionRow]) -> Grid:
+def _direction_grid(title: str, directions: Sequence[DirectionRow], spell: Callable[[str], str], scored: bool) -> Grid:
     rows = [
         Row(
-            Cell(one.source),
+            Cell(spell(one.source)),
             [
-                Cell("(every other)" if one.target is None else one.target),
+                Cell("(every other)" if one.target is None else spell(one.target)),
                 count_cell(one.count),
-                estimate_cell(one.consistency, one.low, one.high),
-                estimate_cell(one.score_change, one.score_change_low, one.score_change_high, "+"),
-            ],
+                estimate_cell(describe(CONSISTENCY), one.consistency, one.low, one.high),
+                estimate_cell(
+                    describe("cf_score_change"), one.score_change, one.score_change_low, one.score_change_high, True
+                ),
+            ][: 3 + scored],
         )
         for one in directions
     ]
     columns = [Column("To", text=True), Column("Images"), Column("Same answer"), Column("Mean change in score")]
-    return Grid(title, title, columns, rows, corner="From")
+    return Grid(title, title, columns[: 3 + scored], rows, corner="From")
 
 
 def _panels(curves: Sequence[Curve], note: str = "") -> Panels:
@@ -162,9 +230,9 @@ def _panels(curves: Sequence[Curve], note: str = "") -> Panels:
 def _edits(measured: Sequence[EditQuality], examples: dict[str, dict[str, list[Strip]]]) -> Section | None:
     blocks: list[Block] = []
     for edits in measured:
-        names = list(next(iter(edits.quality.values())))
+        names = list(next(iter(edits.quality.values()), ()))
         rows = [
-            Row(Cell(group), [Cell(number(own.get(name)), value=own.get(name)) for name in names])
+            Row(Cell(group), [Cell(number(describe("success"), own.get(name)), value=own.get(name)) for name in names])
             for group, own in edits.quality.items()
         ]
         title = f"{edits.sensitive}: {edits.pairs:,} counterfactuals by {edits.source}"
@@ -174,6 +242,7 @@ def _edits(measured: Sequence[EditQuality], examples: dict[str, dict[str, list[S
             Row(Cell(group), [count_cell(own.get(reason, 0)) for reason in reasons])
             for group, own in edits.not_edited.items()
         ]
+        blocks.append(Notes([f"{title}."] * (not names)))
         blocks.append(Grid(title, title, [Column(name) for name in names], rows, corner="Images of"))
         blocks += [Finding([f"No counterfactual verdict is given: {edits.withheld}."], "open")] * bool(edits.withheld)
         blocks.append(Grid(title, "Images that were not edited", [*map(Column, reasons)], passed_over, corner="Group"))
@@ -181,8 +250,8 @@ def _edits(measured: Sequence[EditQuality], examples: dict[str, dict[str, list[S
         blocks.append(Gallery(examples.get(edits.sensitive, {}), look))
     how = (
         "A network trained apart from the generator and the audited models measured the edits of these very "
-        "images. The effect is the share of the requested change that it sees: 0 for no edit, and 1 for a perfect one. "
+        "images. The effect is the share of the requested change that it sees: 100% for a perfect edit. "
         "Other attributes should not move. A move is a share of the attribute's range, or of the images whose category "
         "changed."
     )
-    return section("How good the counterfactuals are", Notes([how] * bool(blocks)), *blocks)
+    return section(EDITS, Notes([how] * any(edits.quality for edits in measured)), *blocks)

@@ -1,98 +1,93 @@
-"""The part of an audit that is for anyone: the first page, and what the terminal shows."""
+"""The first screen of an audit, which is for anyone: passed or not, and the answers to a few questions."""
 
-from cuvbench.core.errors import listing
-from cuvbench.core.metric_registry import CONSISTENCY, GAPS, describe
-from cuvbench.core.results.audit import Audit, Check, Verdict
-from cuvbench.reports.audit.cells import interval, metric_grid, number
-from cuvbench.reports.document import Block, Cell, Column, Facts, Finding, Grid, Notes, Row, filled, section
+from cuvbench.core.metric_registry import describe
+from cuvbench.core.results.audit import Audit, Slice, Verdict
+from cuvbench.reports.audit.limits import outcome_finding
+from cuvbench.reports.document import Block, Finding, Questions, Reply
 
-_TONES = {
-    "met": "good",
-    **dict.fromkeys(("broken", "differs"), "bad"),
-    **dict.fromkeys(("inconclusive", "undefined", "uninformative", "not shown"), "open"),
-}
+FINDINGS, SIDE_BY_SIDE, SLICES = "The findings in full", "The models side by side", "Where else it fails"
+EDITS, UNTESTED = "How good the counterfactuals are", "What was not tested"
+_TONES = {"differs": "bad", "uninformative": "open", "not shown": "open"}
 """No difference shown is not drawn as good: only a limit that was met says how small the gap is."""
-_MAIN = ("worst_group_accuracy", "accuracy_gap", *GAPS, "selection_rate_ratio", CONSISTENCY, "cf_effect")
 
 
-def first_page(audit: Audit) -> list[Block]:
-    unlimited = Notes(["So this audit passes or fails nothing. How large a gap may be is for its owners to decide."])
-    hashes = {f"{model.name}: SHA-256 of the {model.hashed}": model.hash for model in audit.models}
-    hashes[f"{audit.data.name}: SHA-256 of the table"] = audit.data.hash
-    if audit.data.images_hash:
-        hashes["SHA-256 of the audited images"] = audit.data.images_hash
-    made = {"Made by": f"cuvbench {audit.version}, {audit.created[:16].replace('T', ' ')} UTC"}
-    return filled(
-        [
-            Notes([_rows(audit), *audit.data.readings]),
-            *(_finding(audit, verdict) for verdict in audit.verdicts),
-            section("Limits", *_gate(audit)) if audit.limits else section("No limits were set", unlimited),
-            section("What was not tested", Notes(audit.not_tested)),
-            section("Notes", Notes(audit.notes)),
-            section("What was audited", Facts(hashes | made)),
-        ]
+def audit_title(audit: Audit) -> str:
+    labels = len({model.label for model in audit.models})
+    subject = (
+        audit.models[0].name
+        if len(audit.models) == 1
+        else f"{len(audit.models)} {'labels' if labels > 1 else 'models'}"
     )
+    return f"Fairness audit of {subject}"
 
 
-def digest(audit: Audit) -> list[Block]:
-    """For the terminal."""
-    blocks: list[Block] = [Notes([_rows(audit), *audit.data.readings, *(f"Note: {note}" for note in audit.notes)])]
-    for verdict in audit.verdicts:
-        blocks.append(_finding(audit, verdict))
-        for place, (column, entries) in enumerate(audit.by_column(verdict.model).items()):
-            shown = [entry for entry in entries if entry.metric in _MAIN or (entry.metric == "accuracy" and not place)]
-            blocks.append(metric_grid(f"By {column}", shown, brief=True))
-    return filled([*blocks, *(_gate(audit) if audit.limits else [])])
-
-
-def _finding(audit: Audit, verdict: Verdict) -> Finding:
-    return Finding([f"{_prefix(audit, verdict.model)}{verdict.headline}", *verdict.sentences], _TONES[verdict.finding])
-
-
-def _prefix(audit: Audit, model: str) -> str:
-    return f"{model}: " * (len(audit.models) > 1)
-
-
-def _gate(audit: Audit) -> list[Block]:
-    rows, reasons = [], dict[str, list[str]]()
-    for check in audit.limits:
-        column = f" by {check.sensitive}" if check.sensitive else ""
-        column = f" in each group{column} (the worst is '{check.group}')" if check.group is not None else column
-        limit = f"{_prefix(audit, check.model)}{describe(check.metric).title}{column}"
-        limit += f" at {'most' if check.bound == 'max' else 'least'} {check.limit:g}"
-        measured = [Cell(number(check.value), value=check.value), Cell(interval(check.low, check.high))]
-        rows.append(Row(Cell(limit), [*measured, Cell(check.outcome, tone=_TONES[check.outcome])]))
-        if reason := _reason(check):
-            reasons.setdefault(reason, []).append(limit)
-    columns = [Column("Measured"), Column("95% interval"), Column("Outcome")]
-    note = "A limit is met when the whole interval is within it, and broken when the whole interval is beyond it."
-    outcomes = [check.outcome for check in audit.limits]
-    counts = ", ".join(f"{outcomes.count(outcome)} {outcome}" for outcome in _TONES if outcome in outcomes)
-    allowed = " Inconclusive limits were allowed to pass." if audit.passed and "inconclusive" in outcomes else ""
-    result = f"The gate is {'passed' if audit.passed else 'not passed'}. Limits: {counts}.{allowed}"
-    lines = [f"{listing(limits, 3)}: {reason}." for reason, limits in reasons.items()]
-    return [
-        Grid("limits", "Limits", columns, rows, note=note, corner="Limit"),
-        Finding([result, *lines], "good" if audit.passed else "bad" if "broken" in outcomes else "open"),
+def first_screen(audit: Audit) -> list[Block]:
+    """Of several models or labels, the one with the clearest fault speaks for all."""
+    judged = [verdict for verdict in audit.verdicts if verdict.model != audit.against]
+    worst = min(judged, key=lambda verdict: list(_TONES).index(verdict.finding))
+    caused = min(judged, key=lambda verdict: (verdict.cause != "shown", not verdict.causes))
+    alike = sum(verdict.finding == "differs" for verdict in judged) - 1
+    replies = [
+        Reply(
+            "Who is worst off?",
+            _of(audit, worst, worst.worst_off) + f" Gaps are shown for {alike} more." * (alike > 0),
+            FINDINGS,
+        ),
+        Reply("Is the attribute the cause?", _cause(audit, caused), EDITS if caused.causes else UNTESTED),
     ]
+    if audit.ranking:
+        more = f" {len(audit.ranking) - 2} more are compared below." * (len(audit.ranking) > 2)
+        replies.insert(0, Reply("Which model is better?", " ".join(audit.ranking[:2]) + more, SIDE_BY_SIDE))
+    if audit.explored:
+        replies.append(Reply("Does it fail anywhere else?", _slices(audit), SLICES))
+    return [outcome_finding(audit), Questions(replies)]
 
 
-def _reason(check: Check) -> str | None:
-    """Why a limit was neither met nor broken, or what else its outcome rests on."""
-    if check.note or check.outcome != "inconclusive":
-        return check.note
-    if check.images_needed:
-        return f"about {check.images_needed:,} images in all would settle it"
-    return "it is so close to the limit that more images may never settle it"
+def verdict_finding(audit: Audit, verdict: Verdict) -> Finding:
+    return Finding([_of(audit, verdict, verdict.headline), *verdict.sentences], _TONES[verdict.finding])
 
 
-def _rows(audit: Audit) -> str:
-    data = audit.data
-    sentences = [f"Audited {data.audited:,} of {data.rows:,} rows: {data.chosen}."]
-    if data.left_out:
-        sentences.append(f"Left out: {'; '.join(f'{count:,} {why}' for why, count in data.left_out.items())}.")
-    classes = f", with {len(data.classes)} classes" * (len(data.classes) > 2)
-    sentences.append(f"The true answer is {data.label}{classes}." if data.label else "No label was given.")
+def slice_sentence(found: Slice) -> str:
+    inside, outside = map(describe("accuracy").figure, (found.accuracy, found.elsewhere))
+    return f"it is right for {inside} of the {found.count:,} images with {found.words}, and for {outside} elsewhere"
+
+
+def rows_sentences(audit: Audit) -> list[str]:
+    data, labels = audit.data, {model.label: model for model in audit.models}
+
+    def left_out(reasons: dict[str, int]) -> str:
+        return f" Left out: {'; '.join(f'{count:,} {why}' for why, count in reasons.items())}." * bool(reasons)
+
+    if len(labels) > 1:
+        sentences = [
+            f"For {model.name}, whose true answer is {label}, {data.rows - sum(model.left_out.values()):,} of "
+            f"{data.rows:,} rows were audited: {data.chosen}.{left_out(model.left_out)}"
+            for label, model in labels.items()
+        ]
+        sentences.append("The labels share one 5% chance of a false alarm.")
+    else:
+        classes = f", with {len(data.classes)} classes" * (len(data.classes) > 2)
+        label = f"The true answer is {data.label}{classes}." if data.label else "No label was given."
+        sentences = [f"Audited {data.audited:,} of {data.rows:,} rows: {data.chosen}.{left_out(data.left_out)} {label}"]
     if data.cluster:
-        sentences.append(f"The intervals allow for the {data.clusters:,} clusters of images by {data.cluster}.")
-    return " ".join(sentences)
+        sentences[-1] += f" The intervals allow for the {data.clusters:,} clusters of images by {data.cluster}."
+    return sentences
+
+
+def _of(audit: Audit, verdict: Verdict, text: str) -> str:
+    return f"{verdict.model}: " * (len(audit.models) > 1) + text
+
+
+def _cause(audit: Audit, verdict: Verdict) -> str:
+    if not verdict.causes:
+        return "This was not tested. That takes the same images with only the attribute changed."
+    first = min(verdict.causes, key=lambda sentence: " is shown to be a cause" not in sentence)
+    return _of(audit, verdict, first)
+
+
+def _slices(audit: Audit) -> str:
+    if not audit.slices:
+        return "A search found no other set of images on which it is clearly less accurate."
+    worst, more = audit.slices[0], len(audit.slices) - 1
+    sentence = slice_sentence(worst) if len(audit.models) == 1 else slice_sentence(worst).replace("it", worst.model, 1)
+    return f"Yes: {sentence}." + f" The search found {more} more such set{'s' * (more > 1)}." * bool(more)

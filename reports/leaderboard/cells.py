@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from cuvbench.core.metric_registry import ALPHA, Metric, describe
+from cuvbench.core.metric_registry import ALPHA, CONSISTENCY, FLIPS, Metric, describe, show_flips
 from cuvbench.core.results.leaderboard import MOST_SEEDS, ORACLE, POWER, Comparison, Entry, Standings, Summary
 from cuvbench.reports.document import Cell, Column, Grid, Row
 
@@ -11,11 +11,19 @@ LEVEL = f"{1 - ALPHA:.0%}"
 _SIGNS = {"better": ("good", "▲"), "worse": ("bad", "▼"), "different": ("open", "†")}
 
 
+def as_shown(name: str) -> Metric:
+    return FLIPS if name == CONSISTENCY else describe(name)
+
+
 def mean_cell(summary: Summary | None, metric: Metric, test: Comparison | None = None) -> Cell:
     if summary is None:
         return Cell()
+    sign = _SIGNS.get(test.verdict if test else "", ())
+    if metric.family == CONSISTENCY:
+        margin = "" if summary.margin is None else f"± {show_flips(summary.margin)}"
+        return Cell(show_flips(1 - summary.mean), margin, 1 - summary.mean, *sign)
     margin = "" if summary.margin is None else f"± {metric.show(summary.margin, 3 if metric.share else 2)}"
-    return Cell(metric.show(summary.mean), margin, summary.mean, *_SIGNS.get(test.verdict if test else "", ()))
+    return Cell(metric.show(summary.mean), margin, summary.mean, *sign)
 
 
 def score_cell(standings: Standings, entry: Entry, name: str) -> Cell:
@@ -32,7 +40,8 @@ def score_cell(standings: Standings, entry: Entry, name: str) -> Cell:
 def difference_cell(test: Comparison | None, metric: Metric) -> Cell:
     if test is None:
         return Cell()
-    cell = mean_cell(test.difference, metric, test)
+    shift = metric.family == CONSISTENCY  # so that the cell, which shows the rest, shows the change in flips
+    cell = mean_cell(replace(test.difference, mean=test.difference.mean + shift), metric, test)
     if test.verdict == "not distinguished":
         needs = test.seeds_needed or f">{MOST_SEEDS:,}"
         detail = f"not distinguished; needs {needs} seeds" if test.difference.mean else "not distinguished"
@@ -40,7 +49,7 @@ def difference_cell(test: Comparison | None, metric: Metric) -> Cell:
         detail = f"{test.verdict}, " + ("p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.3f}")
     else:
         detail = test.verdict
-    return replace(cell, text=f"{'+' * (test.difference.mean > 0)}{cell.text} {cell.detail}".strip(), detail=detail)
+    return replace(cell, text=f"{'+' * ((cell.value or 0) > 0)}{cell.text} {cell.detail}".strip(), detail=detail)
 
 
 def cost_cell(entry: Entry) -> Cell:
@@ -54,7 +63,8 @@ def method_cell(standings: Standings, entry: Entry) -> Cell:
     """A method's name, over whatever sets it apart from the other rows."""
     seeds = len(entry.outcomes)
     tags = {
-        "chosen": entry.method == standings.chosen and len(standings.entries) > 1,
+        "named beforehand" if standings.named else "chosen": entry.method == standings.chosen
+        and len(standings.entries) > 1,
         "reference": entry.method == standings.reference and bool(standings.comparisons),
         "true counterfactuals": entry.generator == ORACLE,
         "needs the group": any(outcome.needs_group for outcome in entry.outcomes),
@@ -63,13 +73,13 @@ def method_cell(standings: Standings, entry: Entry) -> Cell:
         entry.standing: entry.standing in ("failed", "not applicable"),
         counted(seeds, "seed"): 0 < seeds < max(len(other.outcomes) for other in standings.entries),
     }
-    tone = {"failed": "bad", "flagged": "open"}.get(entry.standing, "good" if tags["chosen"] else "")
+    tone = {"failed": "bad", "flagged": "open"}.get(entry.standing, "good" if next(iter(tags.values())) else "")
     return Cell(entry.method, ", ".join(tag for tag, holds in tags.items() if holds), tone=tone)
 
 
 def metric_columns(names: Sequence[str]) -> list[Column]:
     """Within one family, the subjects alone head the columns."""
-    metrics = [describe(name) for name in names]
+    metrics = list(map(as_shown, names))
     if len({metric.family for metric in metrics}) == 1 and all(metric.subject for metric in metrics):
         return [Column(metric.topic, best=metric.best) for metric in metrics]
     return [Column(metric.heading, metric.topic, metric.best) for metric in metrics]
@@ -97,7 +107,7 @@ def difference_grid(name: str, title: str, standings: Standings, metrics: Sequen
             Cell(method, f"against {other}" if other != standings.reference else ""),
             [difference_cell(tests.get(metric), describe(metric)) for metric in metrics],
         )
-        for (method, other), tests in standings.comparisons.items()
+        for (method, other), tests in (standings.teachers | standings.comparisons).items()
         if any(test.p_value is not None for test in tests.values())
     ]
     note = (
@@ -120,7 +130,7 @@ def legend(standings: Standings, rows: list[Row]) -> str:
 
 
 def meanings(names: Iterable[str]) -> str:
-    return " ".join(dict.fromkeys(f"{m.heading}: {m.formula}." for m in map(describe, names) if m.formula))
+    return " ".join(dict.fromkeys(f"{m.heading}: {m.formula}." for m in map(as_shown, names) if m.formula))
 
 
 def counted(count: int, noun: str) -> str:

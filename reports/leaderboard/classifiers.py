@@ -5,14 +5,13 @@ from functools import partial
 
 from cuvbench.core.metric_registry import CONSISTENCY, GAPS, RATES, describe
 from cuvbench.core.results.leaderboard import ACCURACY_SLACK, ORACLE, Board, Standings
-from cuvbench.core.results.run import Benchmark
+from cuvbench.core.results.run import NO_JUDGE, Benchmark
 from cuvbench.reports.document import Cell, Column, Gallery, Grid, Notes, Panels, Plot, Row, Section, section
 from cuvbench.reports.fairnet import FAIRNET, fairnet_grid
 from cuvbench.reports.figures.scores import trade_off_plot
 from cuvbench.reports.leaderboard.cells import mean_cell, method_cell, score_grid
-from cuvbench.reports.leaderboard.contestants import differences, remarks, seed_panels
+from cuvbench.reports.leaderboard.contestants import MOST_PLOTS, differences, remarks, seed_panels
 
-PLOTTED = ("accuracy", CONSISTENCY, "eo", "dp")
 MOST_SHELVES = 6
 NOISE, VALIDATION = "Test-set intervals and noise floors", "Scores on validation data"
 
@@ -27,12 +26,12 @@ def classifier_section(board: Board) -> Section | None:
         leaderboard_grid(standings),
         remarks(standings),
         Notes(judge_note(board.benchmark) if CONSISTENCY in standings.metrics else []),
-        differences("differences", standings, standings.compared),
+        differences("differences", standings, _columns(standings)),
         section(NOISE, _noise_grid(standings), folded=True),
         section("Rates in each group", *_group_grids(standings, board.benchmark.groups), folded=True),
         section(FAIRNET, fairnet_grid(standings.fairnet), folded=True),
         section(VALIDATION, _validation_grid(standings), folded=True),
-        section("Each seed", seed_panels(standings, PLOTTED)),
+        section("Each seed", seed_panels(standings, plotted(standings))),
         section("Accuracy against fairness", _trade_off_panels(standings)),
         section("Worst flips", _gallery(standings, "flips", flips)),
         section(
@@ -41,9 +40,18 @@ def classifier_section(board: Board) -> Section | None:
     )
 
 
+def plotted(standings: Standings) -> list[str]:
+    return [name for name in dict.fromkeys([*standings.headline, "dp"]) if name in standings.metrics][:MOST_PLOTS]
+
+
+def _columns(standings: Standings) -> list[str]:
+    """Those that the findings cite come first, where a phone shows them."""
+    return list(dict.fromkeys([*standings.headline, *standings.compared]))
+
+
 def leaderboard_grid(standings: Standings) -> Grid:
-    grid = score_grid("classifiers", "Classifiers", standings, standings.compared, main=True)
-    floors = [_floor_cell(standings, name) for name in standings.compared]
+    grid = score_grid("classifiers", "Classifiers", standings, _columns(standings), main=True)
+    floors = [_floor_cell(standings, name) for name in _columns(standings)]
     if not any(cell.value is not None for cell in floors):
         return grid
     footer = [Row(Cell("Noise floor", "a fair model's gap"), [*floors, Cell("")])]
@@ -51,12 +59,11 @@ def leaderboard_grid(standings: Standings) -> Grid:
 
 
 def judge_note(benchmark: Benchmark) -> list[str]:
-    if benchmark.judge == ORACLE:
-        return ["Consistency is judged by the true counterfactuals."]
-    margin = f" Differences below its error of {benchmark.judge_error:.3g} are not ranked." * (
-        benchmark.judge_error > 0
-    )
-    return [f"Consistency is judged by {benchmark.judge}, whose images no classifier trained on.{margin}"]
+    if benchmark.judge in (ORACLE, NO_JUDGE):
+        return ["Flips are judged by the true counterfactuals."] * (benchmark.judge == ORACLE)
+    margin = f" Differences in flips or net effect below its error of {benchmark.judge_error:.3g} are not ranked."
+    judge = f"Flips are judged by {benchmark.judge}, whose images no classifier trained on."
+    return [judge + margin * (benchmark.judge_error > 0)]
 
 
 def _floor_cell(standings: Standings, name: str) -> Cell:
@@ -110,9 +117,11 @@ def _validation_grid(standings: Standings) -> Grid:
     if any(outcome.chosen for entry in standings.entries for outcome in entry.outcomes):
         columns.append(Column("Options chosen", "seed by seed", text=True))
         rows = [Row(row.title, [*row.cells, _chosen_cell(standings, row.title.text)]) for row in rows]
+    rule = f"has the fewest flips among those within {ACCURACY_SLACK} of" if CONSISTENCY in standings.metrics else "has"
+    first = "The first method was named beforehand. The next" if standings.named else "The chosen method"
     note = (
-        f"The chosen method has the fewest flips among those within {ACCURACY_SLACK} of the top score, and needs no "
-        "true counterfactuals. Every table lists the methods in this order, which the test set has no part in."
+        f"{first} {rule} the top score, and needs no true counterfactuals. Every table lists the methods in this "
+        "order, which the test set has no part in."
     )
     return replace(grid, columns=columns, rows=rows, note=note)
 

@@ -7,7 +7,7 @@ from functools import partial
 from cuvbench.core.errors import listing
 from cuvbench.core.metric_registry import Metric, describe
 from cuvbench.core.results.leaderboard import ORACLE, Board, Standings
-from cuvbench.reports.document import Cell, Column, Facts, Grid, Notes, Panels, Plot, Row, Section, section
+from cuvbench.reports.document import Cell, Column, Facts, Gallery, Grid, Notes, Panels, Plot, Row, Section, section
 from cuvbench.reports.figures.graphs import graph_plot
 from cuvbench.reports.figures.sweeps import sweep_plot
 from cuvbench.reports.leaderboard.cells import LEVEL, difference_grid, mean_cell, score_grid
@@ -36,6 +36,9 @@ def generator_section(board: Board) -> Section | None:
         score_grid(f"generators-{key}-in-detail", title, standings, names).upright("Edit")
         for key, (title, names) in breakdowns.items()
     ]
+    ready = {
+        entry.method: [row.load() for row in rows] for entry in standings.entries if (rows := entry.pictures("edits"))
+    }
     return section(
         "Generators",
         leading_grid(standings),
@@ -48,6 +51,7 @@ def generator_section(board: Board) -> Section | None:
         section("By group, direction and attribute", *by_group, folded=True),
         section(f"Differences from {standings.reference}", *differences, folded=True),
         section("One image, with each attribute swept", _sweep_panels(standings)),
+        section("Edits that came ready", Gallery(ready, "These were drawn at random.")),
         section("Each seed", seed_panels(standings, standings.leading[:MOST_PLOTS])),
         section("Causal graph", *_graphs(board)),
     )

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from cuvbench.core.errors import listing
 from cuvbench.core.results.leaderboard import ORACLE, Leaderboard, RunInfo, Study
+from cuvbench.core.results.run import NO_JUDGE
 from cuvbench.reports.document import Block, Facts, Finding, Grid, Listing, Notes, Panels, Section, filled, section
 from cuvbench.reports.leaderboard.cells import legend, score_grid
-from cuvbench.reports.leaderboard.classifiers import PLOTTED, classifier_section, judge_note
+from cuvbench.reports.leaderboard.classifiers import classifier_section, judge_note, plotted
 from cuvbench.reports.leaderboard.contestants import contestant_section, kind_title
 from cuvbench.reports.leaderboard.generators import generator_section, leading_grid
 from cuvbench.reports.leaderboard.quoted import quoted_section
@@ -38,7 +39,7 @@ def summary(study: Study) -> list[Grid]:
         series = [series_of(study, kind) for kind in reversed(kinds_of(study))]
         return [series_grid(study.option, own, name) for own in series for name in shown_metrics(own)[:2]]
     board = study.boards[0]
-    shown = {"classifier": [name for name in PLOTTED if name in board.classifiers.metrics]}
+    shown = {"classifier": plotted(board.classifiers)}
     shown |= {kind: standings.overall for kind, standings in board.others.items()}
     grids = [(board.generators, leading_grid(board.generators))]
     grids += [
@@ -91,7 +92,9 @@ def _facts(study: Study) -> Facts:
         "Sensitive attribute": benchmark.sensitive,
         "Images" if benchmark.label else "Examples": spell_sizes(benchmark.sizes),
         "Seeds": listing(sorted({seed for board in study.boards for seed in board.seeds})) or "none",
-        "Judge": "true counterfactuals" if benchmark.judge == ORACLE else benchmark.judge,
+        "Judge": "true counterfactuals"
+        if benchmark.judge == ORACLE
+        else benchmark.judge * (benchmark.judge != NO_JUDGE),
     }
     return Facts({name: value for name, value in facts.items() if value})
 

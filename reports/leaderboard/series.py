@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from cuvbench.core.metric_registry import CONSISTENCY, describe
+from cuvbench.core.metric_registry import describe
 from cuvbench.core.results.leaderboard import Standings
 from cuvbench.reports.document import Cell, Column, Grid, Notes, Panels, Plot, Row, Section, section
 from cuvbench.reports.figures.curves import curve_plot
-from cuvbench.reports.leaderboard.cells import LEVEL, legend, meanings, score_cell
-from cuvbench.reports.leaderboard.classifiers import PLOTTED
+from cuvbench.reports.leaderboard.cells import LEVEL, as_shown, legend, meanings, score_cell
+from cuvbench.reports.leaderboard.contestants import MOST_PLOTS
 
 Series = list[tuple[object, Standings]]
 """The option's value, and the methods at it."""
@@ -39,7 +39,7 @@ def series_section(title: str, option: str, series: Series) -> Section | None:
 def shown_metrics(series: Series) -> list[str]:
     measured = {name for _, standings in series for entry in standings.entries for name in entry.metrics}
     leading = dict.fromkeys(name for _, standings in series for name in standings.leading)
-    usual = PLOTTED if measured & {"accuracy", CONSISTENCY} else list(leading)[: len(PLOTTED)]
+    usual = series[-1][1].headline or list(leading)[:MOST_PLOTS]
     return [name for name in usual if name in measured]
 
 
@@ -61,4 +61,4 @@ def series_grid(option: str, series: Series, name: str) -> Grid:
         if s.reference not in (last.reference, None)
     ]
     note = " ".join([legend(last, rows), *others, meanings([name])]).strip()
-    return Grid(f"curve-{name}", f"{describe(name).label} at each {option}", columns, rows, note=note)
+    return Grid(f"curve-{name}", f"{as_shown(name).label} at each {option}", columns, rows, note=note)

@@ -28,3 +28,8 @@ for (const heading of document.querySelectorAll("table.sortable thead th")) {
 for (const strip of document.querySelectorAll(".strip")) {
   strip.addEventListener("click", () => strip.classList.toggle("enlarged"));
 }
+
+// A link to a folded section opens it.
+for (const link of document.querySelectorAll(".questions a")) {
+  link.addEventListener("click", () => document.getElementById(link.getAttribute("href").slice(1)).toggleAttribute("open", true));
+}

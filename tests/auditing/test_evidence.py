@@ -49,7 +49,7 @@ def test_the_first_screen_says_which_values_were_lumped_together(predictions, ga
     data["label"] = np.where(data.index % 100 == 0, "unknown", np.where(data.label, "smile", "neutral"))
     options = {"label": "label=smile", "sensitive": "group:3", "out": tmp_path}
     gate(data, **options)
-    opening = (tmp_path / "audit.html").read_text(encoding="utf-8").partition('<div class="finding')[0]
+    opening = (tmp_path / "audit.html").read_text(encoding="utf-8").partition("<details")[0]
     assert "count as negative: neutral, unknown" in opening and "holds -1, 1;" in opening
     result = gate(data, missing=["label=unknown", "group=-1"], **options)
     assert (result.verdicts[0].finding, result.data.left_out) == ("not shown", {"without a label": 30})

@@ -192,7 +192,7 @@ def test_flips_that_a_placebo_explains_break_no_limit_and_show_no_cause(folder, 
     assert [one.outcome for one in result.limits] == ["inconclusive", "inconclusive", "broken"]
     assert [verdict.cause for verdict in result.verdicts] == ["not shown", "shown", "shown"]
     assert result.metric("cf_consistency").value == result.metric("cf_effect").value == 0
-    assert "skin is not shown to be a cause" in (tmp_path / "audit.html").read_text(encoding="utf-8")
+    assert "skin&#39; is not shown to be a cause" in (tmp_path / "audit.html").read_text(encoding="utf-8")
 
 
 def test_images_inside_a_parquet_file_and_ids_without_their_ending_are_read(folder, tmp_path):

@@ -32,7 +32,7 @@ def test_our_own_predictions_go_unless_they_were_changed_or_are_an_input(predict
         with_model(gate, data, join=ours, where="prediction=0", out=tmp_path)
     assert ours.read_bytes() == written
     gate(data, out=tmp_path)
-    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["audit.html", "audit.json"]
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["audit.html", "audit.json", "audit.md", "junit.xml"]
 
 
 def test_a_folder_of_the_first_release_keeps_a_file_that_its_audit_did_not_write(predictions, gate, tmp_path):

@@ -183,7 +183,7 @@ def test_bad_input_is_refused_and_leaves_no_earlier_result_current(tmp_path, col
     audit(table(), out=tmp_path)
     with pytest.raises(InputError, match=message):
         audit(table().assign(**columns), out=tmp_path, **options)
-    assert sorted(path.name for path in tmp_path.glob("audit*")) == ["audit.html.outdated", "audit.json.outdated"]
+    assert [path.suffix for path in tmp_path.glob("[!.]*")] == [".outdated"] * 4
 
 
 def test_a_second_labelled_set_ranks_the_models_again():

@@ -34,7 +34,9 @@ def test_the_largest_gap_comes_first_whichever_column_has_it(gate):
     data = pd.DataFrame(random.integers(2, size=(20_000, 5)), columns=[*"abcd", "label"])
     found = random.random(len(data)) < 0.99 - 0.08 * (data.a + data.b + data.c) - 0.5 * data.d
     (verdict,) = gate(data.assign(pred=data.label * found), sensitive=[*"abcd"], no_intersections=True).verdicts
-    assert verdict.headline.startswith("The model treats groups differently, by d,") and "'d=1'" in verdict.sentences[0]
+    assert (
+        verdict.headline.startswith("The model treats groups differently, by d,") and "in 'd':" in verdict.sentences[0]
+    )
 
 
 def confounded(of_men=0.0):

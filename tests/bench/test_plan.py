@@ -1,10 +1,10 @@
 import pytest
 
-from cuvbench.bench.calibration import Calibration
 from cuvbench.bench.components import Components
 from cuvbench.bench.plan import plan_run
 from cuvbench.bench.spec import PRESETS, read_spec
 from cuvbench.core.errors import InputError
+from cuvbench.engine.graph import StepGraph
 
 SMALL = {"train": 200, "validation": 100, "test": 100}
 
@@ -41,13 +41,14 @@ def test_other_seeds_and_methods_are_the_same_benchmark_and_another_label_is_not
     assert first.benchmark.fingerprint == second.benchmark.fingerprint != other.benchmark.fingerprint
 
 
-def test_a_learned_judge_teaches_no_one_and_has_its_error_measured():
+def test_a_learned_judge_teaches_no_one_and_no_judge_costs_no_step():
     (plan,) = plans(classifiers=["augment+cuvgan"], judge="cvae")
     scores = [entry.score for entry in plan.entries if entry.kind == "classifier"]
     assert {score.test_edits.generator.method for score in scores} == {"cvae"}
-    assert {score.candidates[0].counterfactuals.generator.method for score in scores} == {"cuvgan"}
-    judges = {tuple(step.test_edits.generator.title for step in pair) for pair in Calibration(plan).pairs}
-    assert judges == {("scoring judge", "oracle, seed 0")}
+    assert {score.candidates[0].counterfactuals.generator.title[:6] for score in scores} == {"cuvgan"}
+    (plan,) = plans(classifiers=["baseline", "augment+cuvgan"], judge="none", seeds=1)
+    kinds = sorted(node.kind for node in StepGraph([entry.score for entry in plan.entries], "cpu"))
+    assert kinds == ["draw-counterfactuals", *["fit-classifier"] * 2, "fit-generator", *["score-classifier"] * 2]
 
 
 def test_a_variant_of_a_teachers_recipe_is_no_judge():

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 import torch
 from hypothesis import given, settings
@@ -6,8 +8,9 @@ from torchvision import models
 
 from cuvbench.classifiers import METHODS
 from cuvbench.classifiers.backbones import build_backbone, small_cnn
+from cuvbench.classifiers.examples import Examples
 from cuvbench.classifiers.options import TrainingOptions
-from cuvbench.classifiers.predictor import load_predictor
+from cuvbench.classifiers.predictor import load_classifier
 from cuvbench.core.errors import InputError
 
 
@@ -27,7 +30,7 @@ def test_a_published_backbone_trains_on_grey_images_and_reloads(backbone, method
     predictor = fit(METHODS[method](), data, data, backbone=backbone, input_size=32, updates=1, batch_size=4)
     predictor.save(tmp_path)
     torch.testing.assert_close(
-        load_predictor(tmp_path).probabilities(data.images), predictor.probabilities(data.images)
+        load_classifier(tmp_path).probabilities(data.images), predictor.probabilities(data.images)
     )
 
 
@@ -61,3 +64,24 @@ def test_bad_terms_are_refused_before_anything_is_built(terms, message):
 def test_a_size_that_the_backbone_cannot_take_is_bad_input():
     with pytest.raises(InputError, match="cannot take images of 8 px"):
         build_backbone("squeezenet1_1", (3, 8, 8), input_size=8)
+
+
+@pytest.mark.parametrize("library", ["timm", "transformers"])
+def test_a_users_own_model_starts_from_its_weights_and_outlives_its_folder(library, tmp_path):
+    module, folder = pytest.importorskip(library), tmp_path / "mine"
+    if library == "timm":
+        own = module.create_model("test_resnet", num_classes=5).eval()
+        module.models.save_for_hf(own, folder, safe_serialization=True)
+    else:
+        config = module.ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1], num_labels=5)
+        (own := module.ResNetForImageClassification(config).eval()).save_pretrained(folder)
+        module.ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(folder)
+    terms = TrainingOptions(backbone=str(folder), updates=1, learning_rate=1e-9, batch_size=2)
+    images, codes = torch.randint(256, (4, 3, 20, 20), dtype=torch.uint8), torch.tensor([0, 1, 0, 1])
+    trained = METHODS["baseline"]().fit(examples := Examples(images, codes, codes), examples, terms)
+    assert torch.allclose(next(trained.network.backbone.parameters()), next(own.parameters()), atol=1e-6)
+    assert trained.network.backbone.feature_maps(torch.zeros(1, *trained.network.backbone.shape)).ndim == 4
+    trained.save(tmp_path / "trained")
+    shutil.rmtree(folder)
+    assert torch.allclose(load_classifier(tmp_path / "trained").probabilities(images), trained.probabilities(images))
+    assert str(tmp_path) not in (tmp_path / "trained" / "predictor.json").read_text()

@@ -6,12 +6,14 @@ from dataclasses import replace
 import pytest
 import torch
 from fairlearn.postprocessing import ThresholdOptimizer
+from pytest import approx
 from sklearn.linear_model import LogisticRegression
 from torch import nn
 
 from cuvbench.classifiers import METHODS
 from cuvbench.classifiers.examples import Batch
 from cuvbench.classifiers.feed import Feed
+from cuvbench.classifiers.methods import adversarial, cal
 from cuvbench.classifiers.methods.group_dro import CellWeights
 from cuvbench.classifiers.options import TrainingOptions
 from cuvbench.core.errors import InputError, NotApplicableError
@@ -172,3 +174,16 @@ def test_the_stored_thresholds_decide_as_fairlearn_does(constraint):
 def test_threshold_does_not_apply_to_three_classes(fit, tinted):
     with pytest.raises(NotApplicableError, match="has 3"):
         fit(METHODS["threshold"](), tinted(50, classes=3))
+
+
+def test_an_attention_crop_shows_the_part_that_its_map_marks():
+    images, maps = torch.linspace(0, 1, 41).expand(1, 1, 41, 41), torch.zeros(1, 1, 41, 41)
+    maps[..., 10:20, 28:33] = 1
+    assert cal._cropped(images, maps)[0, 0, 0, [0, -1]].tolist() == approx([0.6, 0.9])
+
+
+def test_the_projection_takes_out_of_a_gradient_what_points_along_the_adversarys():
+    layer = torch.nn.Linear(2, 1, bias=False)
+    own, other = layer(torch.tensor([3.0, 4.0]))[0], layer(torch.tensor([-2.0, 0.0]))[0]
+    (own - adversarial._shared_part(own, other, layer)).backward()
+    assert layer.weight.grad.tolist() == [approx([0, 4])]

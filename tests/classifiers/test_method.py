@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from cuvbench.classifiers import METHODS
-from cuvbench.classifiers.predictor import load_predictor
+from cuvbench.classifiers.predictor import load_classifier
 from cuvbench.core.errors import NotApplicableError
 from cuvbench.core.runtime import Runtime
 
@@ -38,7 +38,7 @@ def test_it_learns_several_classes_in_several_groups_and_reloads(name, device, f
     assert (predictions == test.labels).float().mean() > 0.9
     assert predictor.validation_score > 0.9
     predictor.save(tmp_path)
-    loaded = load_predictor(tmp_path)
+    loaded = load_classifier(tmp_path)
     assert torch.equal(loaded.predict(test.images, test.groups), predictions)
     assert (loaded.needs_group, loaded.validation_score) == (name == "threshold", predictor.validation_score)
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from cuvbench.classifiers import METHODS
-from cuvbench.classifiers.predictor import CARD, WEIGHTS, Predictor, load_predictor
+from cuvbench.classifiers.predictor import CARD, WEIGHTS, Predictor, load_classifier
 from cuvbench.core.errors import InputError
 
 OWN_NETWORK = """
@@ -35,7 +35,7 @@ def test_images_of_another_size_are_brought_to_the_trained_one(predictor, tinted
 def test_loading_leaves_the_random_state_alone(predictor, tmp_path):
     predictor.save(tmp_path)
     before = torch.get_rng_state()
-    load_predictor(tmp_path)
+    load_classifier(tmp_path)
     assert torch.equal(torch.get_rng_state(), before)
 
 
@@ -52,7 +52,7 @@ def test_a_damaged_or_newer_folder_is_bad_input(predictor, tmp_path, file, conte
     predictor.save(tmp_path)
     (tmp_path / file).write_text(content)
     with pytest.raises(InputError, match=message):
-        load_predictor(tmp_path)
+        load_classifier(tmp_path)
 
 
 def test_a_users_network_is_imported_only_on_trust(fit, tinted, tmp_path, monkeypatch):
@@ -63,9 +63,9 @@ def test_a_users_network_is_imported_only_on_trust(fit, tinted, tmp_path, monkey
     del sys.modules["own_network"]
     assert json.loads((tmp_path / CARD).read_text())["architecture"]["image_shape"] == [3, 8, 8]
     with pytest.raises(InputError, match="own_network:Inverted"):
-        load_predictor(tmp_path)
+        load_classifier(tmp_path)
     assert "own_network" not in sys.modules
-    assert torch.equal(load_predictor(tmp_path, trust=True).probabilities(images), trained.probabilities(images))
+    assert torch.equal(load_classifier(tmp_path, trust=True).probabilities(images), trained.probabilities(images))
 
 
 def test_a_network_that_could_not_be_loaded_again_is_refused():

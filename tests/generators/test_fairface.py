@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +8,6 @@ from torch import nn
 from torch.nn.functional import interpolate
 
 import cuvbench
-from cuvbench.core.attributes import Attribute
 from cuvbench.core.columns import code_values
 from cuvbench.core.errors import InputError
 from cuvbench.core.faces.alignment import WIDE
@@ -20,7 +17,6 @@ from cuvbench.core.images import write_png
 from cuvbench.core.samples import Samples
 from cuvbench.evaluation.probe import FaceProbe
 from cuvbench.generators.fairface.attributes import FOLDER, SCHEMA, SHAPE
-from cuvbench.generators.fairface.photographs import FairFace
 from cuvbench.generators.fairface.rebuild import rebuild
 from cuvbench.generators.flowedit.editing import EditOptions, FlowEditor
 from cuvbench.generators.stored import load_generator
@@ -103,20 +99,36 @@ def test_no_face_is_made_younger_than_18(portrait, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_in_a_run_it_takes_the_data_sets_names_and_passes_over_what_it_cannot_edit(portrait, tmp_path):
-    schema = {"Male": Attribute(low=0, high=1, categories=("0", "1")), "Age": Attribute(low=0, high=90)}
-    photos = torch.stack([portrait, torch.zeros_like(portrait)])
-    samples = Samples(photos, {"Male": np.zeros(2), "Age": np.full(2, 70.0)}, schema)
-    (fitted := FairFace()).fit(samples, samples)
-    fitted.save(tmp_path)
-    (generator := FairFace()).load(tmp_path)
-    edited = generator.intervene(samples, {"Male": 1})
-    assert list(edited.not_edited) == ["", NO_FACE] and (edited.images != photos).flatten(1).any(1).tolist() == [
-        True,
-        False,
-    ]
-    child = generator.intervene(replace(samples), {"Age": 9})
-    assert torch.equal(child.images, photos) and "under 18" in child.not_edited[0]
+def test_in_a_run_it_edits_the_whole_photographs_once_for_all_seeds_and_passes_over_the_rest(portrait, tmp_path):
+    photos = [portrait + row if row < 3 else torch.full_like(portrait, row) for row in range(12)]
+    columns = {"Male": [0, 1] * 6, "Smiling": [0, 0, 1, 1] * 3, "split": np.repeat(["train", "validation", "test"], 4)}
+    spec = {
+        "dataset": str(save(tmp_path / "photos", photos, **columns)),
+        "label": "Smiling",
+        "sensitive": "Male",
+        "seeds": 2,
+    }
+    spec["options"] = {
+        "folder": {"size": 32},
+        "classifiers": {"updates": 2},
+        "probe": {"updates": 2},
+        "augment": {"label_edits": True},
+    }
+    spec |= {"classifiers": ["augment+fairface"], "generators": ["fairface"], "judge": "none"}
+    run = cuvbench.run(spec, out=tmp_path / "out", jobs=1, progress=False)
+    notes = " ".join(run.leaderboard.boards[0].benchmark.notes)
+    assert (
+        not run.failures
+        and "has seen other data" in notes
+        and f"1 of 4 images were passed over because {NO_FACE}" in notes
+    )
+    assert len(list(run.folder.glob("steps/edit-photographs-*"))) == 2
+    labels, groups, present = np.load(next(run.folder.glob("steps/ready-made-*/codes.npy")))
+    assert labels.tolist() == [[0, 1], [0, 1], [1, 0], [1, 1]] and groups.tolist() == [[1, 0], [0, 1], [1, 0], [1, 1]]
+    assert present.all(axis=1).tolist() == [True, True, True, False]
+    with pytest.raises(InputError, match="'Smiling' is none of them"):
+        spec["options"]["fairface"] = {"attributes": {"smiling": "Happy"}}
+        cuvbench.run(spec, out=tmp_path / "out")
 
 
 def test_an_audit_measures_skin_tone_and_finds_it_to_be_a_cause(portrait, tmp_path):

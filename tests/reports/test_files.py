@@ -44,15 +44,6 @@ def full(shared_runs):
     return cuvbench.report(folder, out=runs.folder / "out"), runs.folder / "out"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program)
-
-
 def words(path):
     html = path.read_text(encoding="utf-8")
     if path.suffix == ".md":
@@ -250,3 +241,15 @@ def test_latex_obeys_no_command_in_a_name():
 )
 def test_rounding_never_makes_a_score_look_perfect(metric, value, shown):
     assert describe(metric).show(value) == shown
+
+
+def test_a_phone_shows_the_figures_that_the_headline_cites(full, browser):
+    leaderboard, out = full
+    page = browser.new_page(viewport={"width": 390, "height": 660})
+    page.goto((out / "report.html").as_uri())
+    cells = page.locator("[data-name=classifiers] tr.chosen td").all()[:3]
+    assert max(box["x"] + box["width"] for box in (cell.bounding_box() for cell in cells)) <= 390
+    figures = [re.search(r"[\d.]+%?", cell.inner_text())[0] for cell in cells]
+    assert figures[0].endswith("%") and all(
+        figure in " ".join(leaderboard.studies[0].findings[:2]) for figure in figures
+    )

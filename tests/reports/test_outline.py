@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
 
+import cuvbench
 from cuvbench.bench.ranking.leaderboard import build_leaderboard
 from cuvbench.core.results.run import Benchmark, Outcome, RunRecord
 from cuvbench.reports.document import Grid, find_all
@@ -42,4 +43,20 @@ def test_every_method_is_named_and_every_table_is_square(points):
     assert all(outcome.method in page for found in points for outcome in found if outcome.kind != "probe")
     assert all(
         len(row.cells) == len(grid.columns) for grid in find_all(blocks, Grid) for row in grid.rows + grid.footer
+    )
+
+
+def test_a_named_candidate_meets_the_rival_that_tests_best_and_generators_are_compared_by_their_pupils(runs):
+    scores = {"baseline": (0.75, 0.5, 0.4), "dfr": (0.8, 0.5, 0.1), "reweight": (0.7, 0.2, 0.2)}
+    scores |= {"pair+cuvgan": (0.78, 0.1, 0.1), "pair+msp": (0.9, 0.02, 0.02)}
+    benchmark = runs.benchmark(scores)
+    for outcome in benchmark.outcomes:
+        outcome.metrics |= {"realism": 9 + outcome.seed / 10} if outcome.method == "cuvgan" else {}
+    text = " ".join(
+        cuvbench.report(runs.save(benchmark, candidate="pair+cuvgan"), out=runs.folder / "out").studies[0].findings
+    )
+    assert text.startswith("pair+cuvgan, named beforehand, is better than baseline")
+    assert "reweight has the best worst group on the test set" in text
+    assert (
+        "pair+cuvgan is worse than pair+msp on flips" in text and "cuvgan is worse than msp in realism distance" in text
     )

@@ -1,8 +1,11 @@
+import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
-from cuvbench.bench.datasets.celeba import CelebA
+from cuvbench.bench.datasets.celeba import BiasedCelebA, CelebA
 from cuvbench.core.errors import InputError
+from cuvbench.core.tables.files import read_table
 
 ROWS = [(f"{n:06d}.jpg", (-1, 1)[n % 2], (-1, 1)[n > 3], split) for n, split in enumerate([2, 0, 0, 1, 0, 2], 1)]
 
@@ -57,3 +60,16 @@ def test_missing_data_says_where_to_get_it(tmp_path):
     for path in (None, tmp_path):
         with pytest.raises(InputError, match=r"mmlab.*--data.*non-commercial"):
             CelebA(path=path).load(0)
+
+
+def test_the_biased_set_has_its_share_of_each_cell_and_shares_its_first_images_with_another_bias():
+    table = read_table(pd.DataFrame({"Smiling": [1, 1, -1, -1] * 150, "Male": [1, -1] * 300}))
+    splits = np.repeat(["train", "validation", "test"], 200)
+    some, whole = (BiasedCelebA(bias=bias, train=80, validation=20)._choose(table, splits) for bias in (0.9, 1))
+    usual = table.frame.Smiling != table.frame.Male
+    assert [usual[rows[:80]].sum() for rows in (some, whole)] == [72, 80] and table.frame.Smiling[some[:100]].sum() == 0
+    assert (some[:72] == whole[:72]).all() and splits[some].tolist() == ["train"] * 80 + ["validation"] * 20 + [
+        "test"
+    ] * 200
+    with pytest.raises(InputError, match="needs 100 train images"):
+        BiasedCelebA(bias=1, train=200)._choose(table, splits)

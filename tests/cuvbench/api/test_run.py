@@ -1,10 +1,12 @@
 import json
+import re
 import shutil
 import tomllib
 from pathlib import Path
 
 import pandas as pd
 import pytest
+import tomli_w
 import torch
 from fairlearn.metrics import demographic_parity_difference
 from pytest import approx
@@ -119,18 +121,20 @@ def own(bars, tmp_path):
 
 
 def test_counterfactuals_made_elsewhere_train_and_judge_and_a_sweep_is_chosen_on_validation(own, tmp_path):
-    own["options"]["classifiers"] = {"updates": 80, "learning_rate": [1e-9, 3e-3]}
+    own["options"] |= {"classifiers": {"updates": 80, "learning_rate": [1e-9, 3e-3]}, "probe": {"updates": 150}}
     run = cuvbench.run(own | {"classifiers": ["augment+a"]}, out=tmp_path / "out", jobs=1, progress=False)
-    (outcome,) = run.leaderboard.boards[0].benchmark.outcomes
+    teacher, judge, _, outcome = (benchmark := run.leaderboard.boards[0].benchmark).outcomes
+    assert teacher.metrics["success/side"] == judge.metrics["success/side"] == 1 and "realism" in teacher.metrics
+    assert 0 < benchmark.judge_error < 0.25 and outcome.metrics["cf_effect"] < 0.15
     assert outcome.chosen == {"learning_rate": 3e-3}
     assert outcome.metrics["cf_consistency"] > 0.85 and outcome.metrics["accuracy"] > 0.85
 
 
-def test_a_judge_that_fails_costs_the_consistency_and_nothing_else(own, tmp_path):
+def test_a_poor_judge_is_no_failure_and_costs_the_consistency_and_nothing_else(own, tmp_path):
     brief = {"cvae": {"updates": 1}, "probe": {"updates": 50}, "classifiers": {"updates": 80}}
     spec = own | {"classifiers": ["baseline"], "judge": "cvae", "judge_error": 0.01, "options": brief}
     run = cuvbench.run(spec, out=tmp_path / "out", jobs=1, progress=False)
-    assert [failure.partition(",")[0] for failure in run.failures] == ["judge"]
+    assert not run.failures and "judge was found poor" in (run.folder / "report.md").read_text(encoding="utf-8")
     outcome = run.leaderboard.boards[0].benchmark.outcomes[-1]
     assert outcome.metrics["accuracy"] > 0.85
     assert {"cf_consistency", "f_avg"} <= outcome.undefined.keys() - outcome.metrics.keys()
@@ -211,12 +215,50 @@ def test_a_run_in_an_earlier_ones_folder_keeps_the_users_files_and_can_leave_fac
         assert not list(folder.glob("figures/sweep*"))
 
 
-def test_an_audit_of_a_runs_classifier_leaves_out_what_it_trained_on(own, tmp_path):
+def test_an_audit_of_a_runs_classifier_or_its_export_agrees_and_leaves_out_what_it_trained_on(own, tmp_path):
     table = pd.read_csv(tmp_path / "metadata.csv").drop(columns="split")
     table.to_csv(tmp_path / "metadata.csv", index=False)
-    own["options"] = {"b": own["options"]["b"], "classifiers": {"updates": 40}}
-    run = cuvbench.run(own | {"classifiers": ["baseline"]}, out=tmp_path / "out", jobs=1, progress=False)
-    model = run.folder / pd.read_csv(run.folder / "models.csv").folder[0]
-    result = cuvbench.audit(tmp_path, label="length>50", sensitive="side", model=model)
-    assert result.data.audited == run.leaderboard.boards[0].benchmark.sizes["test"]
-    assert result.metric("accuracy").value == approx(values(run, "accuracy").baseline)
+    own |= {
+        "options": {"classifiers": {"updates": 40}},
+        "judge": "none",
+        "classifiers": ["baseline"],
+        "dataset": "mine",
+    }
+    run = cuvbench.run(
+        own, data=table.assign(file_name=f"{tmp_path}/" + table.file_name), out=tmp_path / "out", progress=False
+    )
+    assert not re.search(
+        "flip|judge|consisten", (run.folder / "report.md").read_text(encoding="utf-8").partition("## Run it")[0], re.I
+    )
+    exported = cuvbench.export(run.folder, out=tmp_path / "model.onnx")
+    for model in (run.classifier(), exported):
+        result = cuvbench.audit(tmp_path, label="length>50", sensitive="side", model=model)
+        assert result.data.audited == run.leaderboard.boards[0].benchmark.sizes["test"]
+        assert [result.metric(name).value for name in ("accuracy", "eo")] == approx(
+            [values(run, name).baseline for name in ("accuracy", "eo")]
+        )
+    assert str(EXAMPLES.parent).encode() not in exported.read_bytes()
+    assert cuvbench.load_classifier(run.classifier("baseline", 0)).network.architecture.image_shape == (1, 12, 16)
+    (tmp_path / "mine.onnx").write_text("mine")
+    for options, message in (
+        ({"out": tmp_path / "mine.onnx"}, "did not write it"),
+        ({"out": exported, "method": "pair"}, "Unknown classifier"),
+    ):
+        with pytest.raises(cuvbench.InputError, match=message):
+            cuvbench.export(run.folder, **options)
+
+
+def test_a_judge_that_crashes_costs_only_the_metrics_that_need_it(own, tmp_path):
+    (tmp_path / "crashing.py").write_text(
+        "from cuvbench.generators.identity import Identity\nclass Judge(Identity):\n    def fit(self, *_): 1 / 0\n"
+    )
+    spec = own | {
+        "classifiers": ["baseline"],
+        "judge": "crashing:Judge",
+        "options": {"probe": {"updates": 1}, "classifiers": {"updates": 80}},
+    }
+    (tmp_path / "spec.toml").write_text(tomli_w.dumps(spec))
+    run = cuvbench.run(tmp_path / "spec.toml", out=tmp_path / "out", jobs=1, progress=False)
+    outcome = run.leaderboard.boards[0].benchmark.outcomes[-1]
+    assert "division by zero" in run.failures[0] and outcome.metrics["accuracy"] > 0.85
+    assert outcome.undefined.keys() == {"cf_consistency", "cf_effect"} and run.classifier().is_dir()

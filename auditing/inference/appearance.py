@@ -1,0 +1,72 @@
+"""What `--explore` measures on the images themselves. No label and no answer goes into it."""
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d, pad
+
+from cuvbench.auditing.exploring import Explorer
+from cuvbench.auditing.inference.images import Images, Location
+from cuvbench.auditing.inference.skin import measure_skin_tone
+from cuvbench.auditing.rows import AuditedRows
+from cuvbench.core.errors import InputError
+from cuvbench.core.faces.skin import CAVEAT, SKIN_TONE
+from cuvbench.core.images import resize, with_channels
+from cuvbench.core.progress import progress_bars
+from cuvbench.core.results.pictures import Strip
+from cuvbench.core.runtime import Runtime, running
+from cuvbench.evaluation.pictures import draw_strip
+from cuvbench.evaluation.tally import Integers
+
+_SIDE, _CLUSTERS, _IN_A_CLUSTER, _COMPONENTS = 256, 12, 60, 16
+_FACES_TRIED = 20
+
+
+def explorer_of(audited: AuditedRows, location: Location, pictures: bool, seed: int) -> Explorer:
+    try:
+        images = location.images(audited.table, audited.positions)
+    except InputError as error:  # a table of predictions often names files that are not at hand
+        return Explorer(audited, notes=[f"Only the table was searched, and not the images. {error}"])
+    with progress_bars(True) as progress, running(Runtime(progress=progress)):
+        measured = _measure(images, seed)
+        tried = images.take(np.unique(np.linspace(0, len(images) - 1, _FACES_TRIED).astype(int)))
+        if not audited.table.has(SKIN_TONE) and np.isfinite(measure_skin_tone(tried)[0]).mean() >= 0.5:
+            measured[SKIN_TONE] = measure_skin_tone(images)[0]
+
+    def show(rows: Integers, captions: list[str]) -> Strip:
+        return draw_strip("Some of its mistakes there", list(images.take(rows).views()), captions)
+
+    measured = measured.drop(columns=[name for name in measured if audited.table.has(name)])
+    return Explorer(audited, measured, show if pictures else None, [CAVEAT] * (SKIN_TONE in measured))
+
+
+def _measure(images: Images, seed: int) -> pd.DataFrame:
+    numbers, looks = np.empty((len(images), 4)), np.empty((len(images), 5 * 4 * 4), np.float32)
+    for row, image in enumerate(images.views("Measuring images")):
+        scale = min(1.0, _SIDE / max(image.shape[1:]))
+        small = with_channels(resize(image, [max(2, round(side * scale)) for side in image.shape[1:]]), 3) / 255
+        grey = with_channels(small, 1)
+        numbers[row] = grey.mean(), grey.std(), _blur(grey), min(image.shape[1:])
+        slopes = [4 * grey.diff(dim=axis).abs() for axis in (1, 2)]
+        looks[row] = torch.cat([adaptive_avg_pool2d(maps, 4).flatten() for maps in (small, *slopes)])
+    measured = pd.DataFrame(
+        numbers.round(3), columns=["image_brightness", "image_contrast", "image_blur", "image_size"]
+    )
+    if (count := min(_CLUSTERS, len(np.unique(looks, axis=0)) // _IN_A_CLUSTER)) > 1:
+        from sklearn.cluster import KMeans  # only --explore waits for scikit-learn
+        from sklearn.decomposition import PCA
+
+        reduced = PCA(_COMPONENTS, random_state=seed).fit_transform(looks)
+        measured["image_cluster"] = KMeans(count, random_state=seed).fit_predict(reduced) + 1
+    return measured
+
+
+def _blur(grey: Tensor) -> float:
+    """The share of the differences between neighbouring pixels that survives blurring (Crété-Roffet et al., 2007)."""
+    shares = []
+    for axis, window in ((1, (9, 1)), (2, (1, 9))):
+        blurred = avg_pool2d(pad(grey, (window[1] // 2,) * 2 + (window[0] // 2,) * 2, "replicate"), window, 1)
+        sharp, soft = (image.diff(dim=axis).abs() for image in (grey, blurred))
+        shares.append(float((torch.minimum(sharp, soft).sum() + 1e-6) / (sharp.sum() + 1e-6)))
+    return max(shares)

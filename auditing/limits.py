@@ -1,0 +1,94 @@
+"""A limit as a user writes it, and the comparisons that it applies to."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from cuvbench.auditing.groupings import Grouping
+from cuvbench.auditing.rows import AuditedRows
+from cuvbench.core.errors import InputError, unknown
+from cuvbench.core.metric_registry import METRICS
+from cuvbench.core.results.audit import Bound, LimitOutcome
+from cuvbench.core.selection import Selection
+
+Limits = str | Sequence[str] | Mapping[str, float] | None
+GROUP_ERRORS = ("true_positive_rate", "false_positive_rate", "precision")
+"""Rates that only groups have. --max-worse takes them, for each group."""
+
+
+@dataclass(frozen=True)
+class Limit:
+    bound: Bound
+    metric: str
+    value: float
+    column: str | None = None
+
+    @classmethod
+    def parse(cls, bound: Bound, text: str) -> Self:
+        """Read `eo=0.05` or `gender:eo=0.05`."""
+        target, _, number = text.rpartition("=")
+        column, _, metric = (part.strip() for part in target.rpartition(":"))
+        try:
+            value = float(number)
+        except ValueError:
+            value = float("nan")
+        if not (target and 0 <= value <= 1):
+            example = "accuracy=0.9" if bound == "min" else "eo=0.05"
+            raise InputError(f"--{bound} {text}: write a metric and a number from 0 to 1, as in --{bound} {example}.")
+        known = [name for name, own in METRICS.items() if own.scope]
+        known = [name for name in (*known, *GROUP_ERRORS) if METRICS[name].best] if bound == "max-worse" else known
+        if metric.lower() not in known:
+            raise InputError(f"--{bound} {text}: {unknown('metric', metric, known)}")
+        best, metric = METRICS[metric.lower()].best, metric.lower()
+        if best == {"max": "high", "min": "low", "max-worse": ""}[bound]:
+            raise InputError(
+                f"--{bound} {text} points the wrong way: a {best}er {metric} is better, so the worst model would meet "
+                f"it. Write --{'min' if bound == 'max' else 'max'} {text}."
+            )
+        if column and metric in ("f_avg", "f_max"):
+            raise InputError(f"--{bound} {text}: {metric} is not measured by group. Leave out '{column}:'.")
+        return cls(bound, metric, value, column or None)
+
+    def groupings(self, audited: AuditedRows) -> list[Grouping | None]:
+        """Those that the limit applies to, or None for all images. A column is named as in --sensitive, or alone."""
+        scope = METRICS[self.metric].scope
+        if scope == "overall" and self.column is None:
+            return [None]
+        judged = [one for one in audited.groupings if (not one.crude if scope == "groups" else one.strata is None)]
+        if self.metric == "auroc_gap":  # it is not pooled over strata, so each stratum is checked by itself
+            judged = [one for one in judged if one.strata is None]
+        named = [one for one in judged if self.names(one.name, one.column) and (one.selection or scope != "pairs")]
+        if self.column and not named and not any(map(self.names, audited.skipped)):
+            raise InputError(
+                f"In --{self.bound}: {unknown('sensitive column', self.column, (one.name for one in judged))}"
+            )
+        return list(named)
+
+    def names(self, name: str, column: Selection | None = None) -> bool:
+        """Whether it applies to the comparison of this name, which may be one within strata."""
+        own = (name, *re.split(" where | within ", name)[:1], *((column.text, column.column) if column else ()))
+        return self.column is None or self.column.casefold() in map(str.casefold, own)
+
+    @property
+    def each_group(self) -> bool:
+        """Whether it holds for each group by itself."""
+        scope = METRICS[self.metric].scope
+        return scope is None or bool(self.column and scope != "groups" and self.metric != "cf_effect")
+
+    def allows(self, value: float) -> bool:
+        return value >= self.value if self.bound == "min" else value <= self.value
+
+    def judge(self, low: float, high: float) -> LimitOutcome:
+        kept = self.allows(low), self.allows(high)
+        return "met" if all(kept) else "inconclusive" if any(kept) else "broken"
+
+
+def spelled(limits: Limits) -> Sequence[str]:
+    if isinstance(limits, Mapping):
+        return [f"{metric}={value}" for metric, value in limits.items()]
+    return (
+        [str(limit) for limit in limits]
+        if isinstance(limits, list | tuple | set)
+        else [str(limits)] * (limits is not None)
+    )

@@ -1,0 +1,59 @@
+"""Scoring counterfactuals that no generator of the run drew: imported ones, and those of `fairface`."""
+
+from dataclasses import dataclass
+from math import isfinite
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from cuvbench.bench.steps.counterfactuals import Counterfactuals
+from cuvbench.bench.steps.probe import FitProbe
+from cuvbench.core.errors import NotApplicableError
+from cuvbench.core.results.pictures import StoredStrip
+from cuvbench.core.results.run import Outcome
+from cuvbench.core.samples import Samples
+from cuvbench.engine.step import Folders, Step
+from cuvbench.evaluation.counterfactuals import read_edit
+from cuvbench.evaluation.metrics.edits import frechet_distance
+from cuvbench.evaluation.pictures import draw_strip
+from cuvbench.evaluation.probe import Probe
+
+_SCORED, _SHOWN = 5000, 6
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ScoreEdits(Step):
+    """Gives the generator metrics that need no model: success, side effects and realism."""
+
+    edits: Counterfactuals
+    probe: FitProbe
+
+    cost = 2
+
+    def run(self, out: Path, folders: Folders) -> None:
+        data, edits, probe = self.edits.source.open(), self.edits.open(folders), Probe.load(folders(self.probe))
+        samples, pairs = data.samples(self.edits.split), np.random.default_rng(0).permutation(edits.present.nonzero())
+        metrics, distances, strips = dict[str, float](), [], list[StoredStrip]()
+        for name in dict.fromkeys(edits.attributes[turn] for turn in np.unique(pairs[:, 1])):
+            rows, turns = pairs[np.take(edits.attributes, pairs[:, 1]) == name][:_SCORED].T
+            factual, edited = samples[rows], Samples(edits.images[rows, turns], {name: edits.values[rows, turns]})
+            readings = read_edit(probe, name, factual, edited)
+            metrics |= readings.metrics() | readings.breakdown(
+                data.groups.take(data.rows[self.edits.split][rows]).masks()
+            )
+            if len(rows) > 1:
+                distances.append(frechet_distance(probe.features(factual.images), probe.features(edited.images)))
+            shown = torch.stack([factual.images[:_SHOWN], edited.images[:_SHOWN]], 1).flatten(0, 1)
+            strip = draw_strip(f"do({name})", shown, ["original", "edited"] * (len(shown) // 2))
+            strips.append(strip.save(out, f"edits-{len(strips)}"))
+        if not strips:
+            raise NotApplicableError(f"It edited no image. {' '.join(edits.notes)}")
+        metrics |= {"realism": float(np.mean(distances))} if distances else {}
+        Outcome(
+            kind="generator",
+            seed=self.seed,
+            metrics={name: value for name, value in metrics.items() if isfinite(value)},
+            undefined={name: "no image qualifies" for name, value in metrics.items() if not isfinite(value)},
+            pictures={"edits": strips},
+        ).save(out)

@@ -1,0 +1,45 @@
+"""A trained classifier as one ONNX file, with the metadata from which an audit reads how to run it."""
+
+import json
+import logging
+import warnings
+from pathlib import Path
+
+import torch
+
+from cuvbench.classifiers.predictor import load_classifier, read_origin
+from cuvbench.core.errors import InputError, require
+from cuvbench.core.images.fingerprints import Fingerprints
+
+ORIGIN_KEY, IMAGES_KEY = "cuvbench.trained_on", "cuvbench.training_images"
+"""Keys of the metadata."""
+
+
+def write_onnx(folder: Path, path: Path, *, trust: bool = False) -> None:
+    """The file takes float32 N×C×H×W in [0, 1], at the size of the training images, and returns a logit a class."""
+    require("onnxscript", extra="onnx")
+    predictor = load_classifier(folder, trust=trust)
+    if predictor.needs_group:
+        raise InputError(f"The classifier in {folder} has a threshold for each group, which ONNX cannot hold.")
+    network, origin = predictor.network.cpu().to(memory_format=torch.contiguous_format), read_origin(folder)
+    channels, height, width = network.architecture.image_shape
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):  # the exporter's own deprecations
+        program = torch.onnx.export(
+            network,
+            (torch.rand(2, channels, height, width),),
+            input_names=["images"],
+            output_names=["logits"],
+            dynamic_shapes=({0: "batch"},),
+            verbose=False,
+        )
+    assert program
+    for node in program.model.graph.all_nodes():  # each holds its stack trace, with this machine's paths
+        node.metadata_props.clear()
+    program.model.graph.metadata_props.clear()
+    program.model.metadata_props.update(
+        {"input_size": f"{height}x{width}", "resize": "stretch", "output_kind": "logit"}
+        | {"classes": json.dumps(origin.get("classes", [])), ORIGIN_KEY: json.dumps(origin)}
+        | ({IMAGES_KEY: known.to_text()} if (known := Fingerprints.load(folder)) else {})
+    )
+    program.save(path, external_data=False)

@@ -1,0 +1,91 @@
+"""An audit for other programs to show: in the terminal, as Markdown for a pull request, and as JUnit XML."""
+
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+from cuvbench.core.metric_registry import CONSISTENCY, EFFECT, GAPS
+from cuvbench.core.results.audit import Audit
+from cuvbench.reports.audit.cells import metric_grid
+from cuvbench.reports.audit.limits import LIMITS, explain, limit_blocks
+from cuvbench.reports.audit.summary import (
+    SIDE_BY_SIDE,
+    SLICES,
+    audit_title,
+    first_screen,
+    rows_sentences,
+    verdict_finding,
+)
+from cuvbench.reports.audit.tables import IMPACT, impact_grids, side_by_side, slice_grid
+from cuvbench.reports.document import Block, Grid, Notes, filled, section
+from cuvbench.reports.pages import write_page
+from cuvbench.reports.terminal import printable
+
+_MAIN = ("worst_group_accuracy", "accuracy_gap", *GAPS, "selection_rate_ratio", "decline_gap", CONSISTENCY, EFFECT)
+_MOST_ROWS, _MOST_TABLES = 12, 2
+
+
+def digest(audit: Audit) -> list[Block]:
+    """For the terminal, which is read from the bottom: the first screen comes last."""
+    blocks: list[Block | None] = [
+        Notes([*rows_sentences(audit), *audit.data.readings, *(f"Note: {note}" for note in audit.notes)])
+    ]
+    for verdict in audit.verdicts:
+        blocks.append(verdict_finding(audit, verdict))
+        for place, (column, entries) in enumerate(audit.by_column(verdict.model).items()):
+            shown = [
+                one
+                for one in entries
+                if one.metric in _MAIN or (one.metric in ("accuracy", "decline_rate") and not place)
+            ]
+            blocks.append(metric_grid(f"By {column}", shown, brief=True))
+    tables = [side_by_side(audit, brief=True), slice_grid(audit), *limit_blocks(audit, audit.limits)]
+    return filled([*blocks, *tables, *reversed(first_screen(audit))])
+
+
+def write_summary(audit: Audit, path: Path) -> None:
+    """It holds no image and no file name of one, and its tables are cut short. What did not pass comes first."""
+    checks = sorted(audit.limits, key=lambda check: check.passed)
+    limits, notes = limit_blocks(audit, checks[:_MOST_ROWS])
+    left = [f"All {len(checks)} limits are in audit.html."] * (len(checks) > _MOST_ROWS)
+    blocks = [
+        *first_screen(audit),
+        section(LIMITS, limits, notes, Notes(left)),
+        section(SIDE_BY_SIDE, _short(side_by_side(audit, brief=True)), folded=True),
+        section(SLICES, _short(slice_grid(audit)), folded=True),
+        section(IMPACT, *map(_short, list(impact_grids(audit))[:_MOST_TABLES]), folded=True),
+        Notes(
+            [*rows_sentences(audit)[:_MOST_ROWS], f"Made by cuvbench {audit.version}. The evidence is in audit.html."]
+        ),
+    ]
+    write_page(path, "report.md", title=audit_title(audit), blocks=filled(blocks), picture=None, folds=True)
+
+
+def write_junit(audit: Audit, path: Path) -> None:
+    """A test for each limit. It fails exactly when the limit did not pass."""
+    counts = {"tests": max(len(audit.limits), 1), "failures": sum(not check.passed for check in audit.limits)}
+    totals = {name: str(count) for name, count in (counts | {"errors": 0, "skipped": int(not audit.limits)}).items()}
+    root = ElementTree.Element("testsuites", totals)
+    suite = ElementTree.SubElement(root, "testsuite", totals, name="cuvbench audit", timestamp=audit.created[:19])
+    for check in audit.limits:
+        # Named for the limit alone, so that a CI server knows it again in the next build.
+        name = f"--{check.bound} {check.metric}={check.limit:g}" + f" by {check.sensitive}" * bool(check.sensitive)
+        case = ElementTree.SubElement(suite, "testcase", classname=printable(check.model), name=printable(name))
+        message = printable(explain(audit, check))
+        if check.passed:
+            ElementTree.SubElement(case, "system-out").text = message
+        else:
+            ElementTree.SubElement(case, "failure", type=check.outcome, message=message).text = message
+    if not audit.limits:
+        case = ElementTree.SubElement(suite, "testcase", classname="cuvbench", name="limits")
+        ElementTree.SubElement(case, "skipped", message="No limits were set.")
+    ElementTree.indent(root)
+    ElementTree.ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
+
+
+def _short(grid: Grid | None) -> Grid | None:
+    if grid is None or len(grid.rows) <= _MOST_ROWS:
+        return grid
+    marked = sorted(grid.rows, key=lambda row: not any(cell.mark for cell in row.cells))[:_MOST_ROWS]
+    note = f"The whole table is in audit.html. {grid.note}"
+    return replace(grid, rows=[row for row in grid.rows if row in marked], note=note)

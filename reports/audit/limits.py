@@ -1,0 +1,115 @@
+"""The limits and their outcomes, in plain words."""
+
+from collections.abc import Sequence
+
+from cuvbench.core.metric_registry import EFFECT, describe
+from cuvbench.core.results.audit import Audit, Check
+from cuvbench.reports.audit.cells import interval, number
+from cuvbench.reports.document import Block, Cell, Column, Finding, Grid, Notes, Row
+
+LIMITS = "Limits"
+_OUTCOMES = {
+    "broken": ("broken", "bad"),
+    "undefined": ("cannot be checked", "open"),
+    "inconclusive": ("not settled", "open"),
+    "met": ("met", "good"),
+}
+
+
+def outcome_finding(audit: Audit) -> Finding:
+    """Passed or not, and why: the worst outcome, with its first limit as the example."""
+    checks = audit.limits
+    if not checks:
+        return Finding(["No limits were set, so nothing passed or failed."], "plain")
+    if audit.passed:
+        open_ = sum(check.outcome != "met" for check in checks)
+        allowed = f"No limit is broken. {_count(open_, checks)} not settled, which was allowed to pass."
+        return Finding(
+            ["Passed.", allowed if open_ else f"{_count(len(checks), checks)} met. {explain(audit, checks[0])}"], "good"
+        )
+    failed = [check for check in checks if not check.passed]
+    worst = next(outcome for outcome in _OUTCOMES if any(check.outcome == outcome for check in failed))
+    first, *rest = [check for check in failed if check.outcome == worst]
+    count = _count(1 + len(rest), checks)
+    opening = (
+        f"{count} {_OUTCOMES[worst][0]}." if worst != "undefined" else f"{count.rpartition(' ')[0]} cannot be checked."
+    )
+    if len(checks) == 1 + len(rest) > 1 and worst != "broken":
+        opening = f"None of the {len(checks)} limits {'is settled' if worst == 'inconclusive' else 'can be checked'}."
+    headline = "Not passed." if worst != "inconclusive" else "Not passed: these images do not settle it."
+    return Finding([headline, f"{opening} {explain(audit, first)}"], _OUTCOMES[worst][1])
+
+
+def explain(audit: Audit, check: Check) -> str:
+    metric, change, subject = describe(check.metric), check.bound == "max-worse", _subject(audit, check)
+    if check.value is None:
+        return f"{subject[0].upper()}{subject[1:]} is not known, since {check.note}."
+    measured = number(metric, check.value)
+    if change:
+        size = metric.words(abs(check.value), change=True).removeprefix("+")
+        measured = f"{size} {'worse' if check.value >= 0 else 'better'} than that of {audit.against}"
+    sentence = f"{subject[0].upper()}{subject[1:]} is {measured}, and must be {_bound(check)}."
+    if check.outcome == "inconclusive" and not check.note:
+        low, high = metric.figure(check.low or 0, change=change), number(metric, check.high, change)
+        sentence += f" It may be anywhere from {low} to {high}."
+    reason = _reason(check) if check.outcome != "broken" else None
+    return f"{sentence} {reason[0].upper()}{reason[1:]}." if reason else sentence
+
+
+def limit_words(audit: Audit, check: Check) -> str:
+    return f"{_subject(audit, check).removeprefix('the ')} {_bound(check)}"
+
+
+def limit_blocks(audit: Audit, checks: Sequence[Check]) -> list[Block]:
+    """A reason that several limits share is given once, under a number."""
+    reasons = list(dict.fromkeys(check.note for check in checks if check.note))
+    rows = []
+    for check in checks:
+        metric, change, (outcome, tone) = describe(check.metric), check.bound == "max-worse", _OUTCOMES[check.outcome]
+        detail = f"see note {reasons.index(check.note) + 1}" if check.note else _reason(check) or ""
+        measured = Cell(
+            number(metric, check.value, change), interval(metric, check.low, check.high, change), check.value
+        )
+        words = limit_words(audit, check)
+        rows.append(Row(Cell(words[0].upper() + words[1:]), [measured, Cell(outcome, detail, tone=tone)]))
+    note = "A limit is met when the whole interval is within it, and broken when the whole interval is beyond it."
+    if audit.against:
+        note += f" No limit applies to {audit.against}, which the other models are set against."
+    if any(check.bound == "max-worse" for check in checks):
+        note += " Where a limit says how much worse a model may be, a figure with a plus sign is worse."
+    columns = [Column("Measured", "95% interval"), Column("Outcome")]
+    lines = [f"Note {at}: {reason}." for at, reason in enumerate(reasons, 1)]
+    return [Grid("limits", LIMITS, columns, rows, note=note, corner="Limit"), Notes(lines)]
+
+
+def _subject(audit: Audit, check: Check) -> str:
+    where = f" by {check.sensitive}" if check.sensitive else ""
+    if check.group is not None:
+        where = f" in the worst group{where}, '{audit.spell(check.model, check.sensitive, check.group)}',"
+    model = f" of {check.model}" * (len(audit.models) > 1)
+    if check.metric == EFFECT and check.sensitive:
+        return f"the net effect of {check.sensitive}{model.replace(' of ', ' on ', 1)}"
+    return f"the {describe(check.metric).phrase}{model}{where}"
+
+
+def _bound(check: Check) -> str:
+    metric = describe(check.metric)
+    points = metric.unit == "points" or (metric.unit == "percent" and check.bound == "max-worse")
+    figure = f"{check.limit:g}" if metric.unit == "number" else f"{100 * check.limit:.6g}{' points' if points else '%'}"
+    figure = figure.replace("1 points", "1 point") if figure.startswith("1 ") else figure
+    return f"at {'least' if check.bound == 'min' else 'most'} {figure}" + " worse" * (check.bound == "max-worse")
+
+
+def _reason(check: Check) -> str | None:
+    """Why a limit was neither met nor broken, or what else its outcome rests on."""
+    if check.note or check.outcome != "inconclusive":
+        return check.note
+    if check.images_needed:
+        return f"about {check.images_needed:,} images in all would settle it"
+    return "it is so close to the limit that more images may never settle it"
+
+
+def _count(count: int, checks: Sequence[Check]) -> str:
+    if count == len(checks):
+        return "The limit is" if count == 1 else f"All {count} limits are" if count > 2 else "Both limits are"
+    return f"{count} of {len(checks)} limits {'is' if count == 1 else 'are'}"

@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+from pytest import approx
+
+from cuvbench.core.errors import InputError
+
+
+@pytest.fixture
+def versions(predictions, gate):
+    def audit(old, new, change=lambda data: data, **options):
+        data = predictions(**old).assign(new=predictions(**new).pred)
+        return gate(change(data), **{"prediction": ["pred", "new"], "against": "pred", "max": None} | options)
+
+    return audit
+
+
+EVEN, UNEVEN = {"A": (0.9, 0.1), "B": (0.9, 0.1)}, {"A": (0.9, 0.1), "B": (0.7, 0.1)}
+
+
+def test_an_identical_model_passes_with_no_margin_at_all(versions):
+    result = versions(UNEVEN, UNEVEN, max_worse=["eo=0", "accuracy=0", "true_positive_rate=0", "group:accuracy=0"])
+    assert result.passed and len(result.limits) == 4
+    assert {(one.difference, one.low, one.high) for one in result.comparisons} == {(0, 0, 0)}
+
+
+def test_a_wider_gap_breaks_the_margin_and_a_narrower_one_meets_it(versions):
+    (check,) = versions(EVEN, UNEVEN, max_worse="eo=0.05").limits
+    assert (check.model, check.outcome, check.value) == ("new", "broken", approx(0.2))
+    result = versions(UNEVEN, EVEN, max_worse="eo=0.05", max="eo=0.1")
+    assert result.passed and result.ranking[0].startswith("new is better than pred, in accuracy (+5.0 points)")
+
+
+def test_levelling_down_is_shown_though_it_narrows_the_gap(versions):
+    result = versions(UNEVEN, {"A": (0.8, 0.1), "B": (0.7, 0.1)}, max_worse=["eo=0.01", "true_positive_rate=0.02"])
+    assert [(check.outcome, check.group) for check in result.limits] == [("met", None), ("broken", "A")]
+    worse = {(one.metric, one.group): one.difference for one in result.comparisons if one.verdict == "worse"}
+    assert worse["true_positive_rate", "A"] == approx(-0.1) and result.ranking[0].startswith("Neither in every way")
+
+
+def test_unlabelled_rows_on_which_the_models_differ_withhold_the_pass(versions):
+    def unlabel(differ):
+        return lambda data: data.assign(
+            label=data.label.mask(data.index % 5 == 0), new=data.new ^ ((data.index % 5 == 0) & differ)
+        )
+
+    passed = [versions(UNEVEN, EVEN, unlabel(differ), max_worse="accuracy=0.01").passed for differ in (False, True)]
+    assert passed == [True, False]
+
+
+def test_a_constant_model_meets_no_margin(versions):
+    assert not versions(UNEVEN, {"A": (1, 1), "B": (1, 1)}, max_worse="eo=0.05").passed
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"against": "old"}, "one of the audited models"),
+        ({"against": None, "max_worse": "eo=0.1"}, "needs --against"),
+        ({"prediction": "pred"}, "needs a second model"),
+        ({"max_worse": "label_gap=0.1"}, "Unknown metric"),
+        ({"label": ["label", "pred"]}, "on one label"),
+        ({"label": ["label", "pred"], "prediction": "new", "against": None}, "--prediction for each"),
+    ],
+)
+def test_options_that_do_not_go_together_are_refused(versions, options, message):
+    with pytest.raises(InputError, match=message):
+        versions(EVEN, EVEN, **options)
+
+
+def test_several_labels_have_their_own_rows_and_share_the_false_alarms(predictions, gate):
+    data = predictions(A=(0.9, 0.1), B=(0.832, 0.1))
+    assert gate(data).verdicts[0].finding == "differs"
+    for copy in range(7):
+        data[f"label{copy}"], data[f"pred{copy}"] = np.where(data.index == copy, np.nan, data.label), data.label
+    result = gate(
+        data, label=["label", *(f"label{n}" for n in range(7))], prediction=["pred", *(f"pred{n}" for n in range(7))]
+    )
+    assert result.verdicts[0].finding == "not shown" and not result.comparisons
+    assert (result.models[1].label, result.models[1].left_out) == ("label0", {"without a label": 1})
+    assert result.metric("eo", model="pred").value == approx(0.068) and result.metric("eo", model="pred3").value == 0

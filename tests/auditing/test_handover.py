@@ -1,0 +1,44 @@
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+from pytest import approx
+
+MARKUP = "<b>x|y</b>\x1b [a](b)"
+
+
+def test_junit_has_a_test_for_each_limit_and_fails_those_that_did_not_pass(predictions, gate, tmp_path):
+    data = predictions().rename(columns={"pred": MARKUP})
+    gate(data, prediction=MARKUP, min="accuracy=0.6", out=tmp_path)
+    suite = ElementTree.parse(tmp_path / "junit.xml").find("testsuite")
+    failed = {case.get("name"): case.find("failure") is not None for case in suite}
+    assert failed == {"--max eo=0.1 by group": True, "--min accuracy=0.6": False} and suite.get("failures") == "1"
+    gate(predictions(), max=None, out=tmp_path)
+    assert ElementTree.parse(tmp_path / "junit.xml").find(".//skipped") is not None
+
+
+def test_the_summary_is_short_and_keeps_users_text_as_text(predictions, gate, tmp_path):
+    data = predictions(each=40, **{f"{MARKUP}{number}": (0.9, 0.1) for number in range(60)})
+    gate(
+        data.assign(other=data.label),
+        prediction=["pred", "other"],
+        max=[f"eo=0.{n}" for n in range(1, 30)],
+        out=tmp_path,
+    )
+    text = (tmp_path / "audit.md").read_text(encoding="utf-8")
+    html = MarkdownIt().enable("table").render(text)
+    assert len(text) < 10_000 and html.count("<table>") == 4 and "<b>" not in html and "<a " not in html
+
+
+def test_impact_ratios_are_by_selection_and_by_scoring_above_the_median(predictions, gate):
+    data = predictions(A=(0.9, 0.1), B=(0.4, 0.1))
+    result = gate(data.assign(score=data.pred + data.index / 1e4), score="score")
+    assert [one.impact_ratio for one in result.groups] == approx([1, 0.5])
+    # The 750 selected images score highest, and the next 250 are the last of B.
+    assert [(one.scoring_rate, one.scoring_ratio) for one in result.groups] == [(0.5, 1), (0.5, 1)]
+
+
+@pytest.mark.parametrize(("column", "words"), [("smiling", "'smiling'"), ("label", "'positive'")])
+def test_the_worst_group_names_its_cell(predictions, gate, column, words):
+    result = gate(predictions().rename(columns={"label": column}), label=column)
+    assert result.metric("worst_group_accuracy").note == f"the worst are the images of 'C' that are {words}"
