@@ -98,7 +98,7 @@ class Explorer:
         inside, outside = predictions.take(found.rows), predictions.take(~found.rows & predictions.answered)
         wrong = np.flatnonzero(found.rows & ~predictions.correct)[:_SHOWN]
         names = list(map(spell, predictions.names))
-        captions = [f"is {names[predictions.labels[row]]}, called {names[predictions.classes[row]]}" for row in wrong]
+        captions = [f"called {names[predictions.classes[row]]}" for row in wrong]
         return Slice(
             model=subject.name,
             where=[selection.text for selection in where],

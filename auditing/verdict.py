@@ -139,14 +139,16 @@ def reach_verdict(model: str, scores: ClassifierScores, audited: AuditedRows, ov
         cause=cause,
         headline=headline,
         sentences=sentences,
-        worst_off=_worst_off(_foremost(shown)[0], audited)
+        worst_off=_worst_off(shown, audited)
         if shown
         else f"No group can be singled out. {headline * (finding != 'differs')}".strip(),
         causes=[own.sentences[0] for own in causes],
     )
 
 
-def _worst_off(gap: Gap, audited: AuditedRows) -> str:
+def _worst_off(gaps: list[Gap], audited: AuditedRows) -> str:
+    """By errors where those differ, since being selected less is not always a harm."""
+    gap = _foremost([gap for gap in gaps if gap.test.rate != "selection_rate"] or gaps)[0]
     (grouping, rates, rate), harmful = gap.test, METRICS[gap.test.rate].best == "low"
     group = grouping.spell(rates.counts.group_names[gap.upper if harmful else gap.lower])
     fate = "is selected least" if rate == "selection_rate" else "is worst off"

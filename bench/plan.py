@@ -133,6 +133,8 @@ class Plan:
 
     def _recipe(self, name: str) -> str | Path:
         sweep = self.components.generator(name)
+        if isinstance(sweep.first, FairFace):
+            return "flowedit"  # it is that generator, trained beforehand
         return sweep.first.path.resolve() if isinstance(sweep.first, Imported) else sweep.base
 
     def _generator(self, name: str, seed: int) -> PlannedRow:

@@ -1,4 +1,4 @@
-"""The steps of docs/repair.md, on a ResNet-18 with a planted shortcut: `python -m benchmarks._repair CELEBA_DIR OUT`."""
+"""docs/repair.md, on a ResNet-18 with a planted shortcut: `python -m benchmarks._repair CELEBA_DIR OUT`."""
 
 import sys
 from pathlib import Path

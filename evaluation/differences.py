@@ -1,34 +1,29 @@
-"""One classifier less another, on the same images. What the two do alike cancels, so small differences show.
+"""One classifier less another, for every metric.
 
-A rate differs by the share of images that it gains, less the share that it loses, and each share has exact limits.
-A gap is the largest of several differences between groups, and is bounded through those. Any other metric gets a
-jackknife, which leaves out one block of clusters at a time.
+Rates and gaps have the intervals of `paired`, and AUROC has DeLong's variance. Any other metric gets a jackknife, which
+leaves out one block of clusters at a time.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 from cuvbench.core.metric_registry import ALPHA, CONSISTENCY, EFFECT, METRICS
 from cuvbench.core.selection import Coded
 from cuvbench.evaluation.classifier_scores import ClassifierScores
-from cuvbench.evaluation.intervals import MARGIN, Estimate, difference_bounds, gap_interval
+from cuvbench.evaluation.intervals import Estimate
 from cuvbench.evaluation.metrics.consistency import Consistency
 from cuvbench.evaluation.metrics.groups import OF_ALL_CLASSES, GroupRates
-from cuvbench.evaluation.metrics.ranking import SCORE_METRICS, auroc_tally
+from cuvbench.evaluation.metrics.ranking import SCORE_METRICS
+from cuvbench.evaluation.paired import Shift, gap_limits, least_limits, stack_shifts
 from cuvbench.evaluation.predictions import Answers, Predictions
-from cuvbench.evaluation.tally import Floats, Mask, Tally
+from cuvbench.evaluation.tally import Floats, Integers, Mask, Tally
 
-_BLOCKS = 30
-_PAIRED_SHARE = 0.7  # of α, for the bounds that use the pairing; the rest is for each classifier's own
+_BLOCKS, _BLOCKS_IF_MANY, _MANY_ROWS, _MOST_CLASSES = 30, 10, 100_000, 20
 _GROUP_RATES = ("accuracy", "selection_rate", "true_positive_rate", "false_positive_rate", "decline_rate")
-
-Bounds = Callable[[float], tuple[Floats, Floats]]
-"""From α to the lower and upper limits."""
 
 
 class Difference(NamedTuple):
@@ -37,38 +32,6 @@ class Difference(NamedTuple):
     metric: str
     value: float
     limits: Callable[[float], tuple[float, float]]
-
-
-@dataclass(frozen=True)
-class Shift:
-    """Differences of any shape, such as rates × groups."""
-
-    values: Floats
-    limits: Bounds
-
-    @classmethod
-    def of_shares(cls, gained: Floats, lost: Floats, gained_limits: Bounds, lost_limits: Bounds) -> "Shift":
-        """By the method of variance estimates recovery. An image is never both gained and lost."""
-        opposition = np.sqrt(gained * lost / np.maximum((1 - gained) * (1 - lost), 1e-12)).clip(max=1)
-
-        def limits(alpha: float) -> tuple[Floats, Floats]:
-            (least_gain, most_gain), (least_loss, most_loss) = gained_limits(alpha), lost_limits(alpha)
-            down, up = (
-                np.sqrt(one**2 + other**2 + 2 * opposition * one * other)
-                for one, other in ((gained - least_gain, most_loss - lost), (most_gain - gained, lost - least_loss))
-            )
-            return gained - lost - down, gained - lost + up
-
-        return cls(gained - lost, cache(limits))
-
-    def at(self, *place: int) -> tuple[float, Callable[[float], tuple[float, float]]]:
-        return float(self.values[place]), lambda alpha: (
-            float(self.limits(alpha)[0][place]),
-            float(self.limits(alpha)[1][place]),
-        )
-
-    def reversed(self) -> "Shift":
-        return Shift(-self.values, lambda alpha: (-self.limits(alpha)[1], -self.limits(alpha)[0]))
 
 
 @dataclass(frozen=True)
@@ -104,8 +67,10 @@ class PairedScores:
         for name in self._shared(self.first.overall, self.second.overall):
             if name in _GROUP_RATES:
                 yield Difference(None, None, name, *self._rate(*rates, name).at(0, 0))
+            elif name == "auroc":
+                yield Difference(None, None, name, *self._aurocs(everyone).at(0, 0))
             elif name in SCORE_METRICS:
-                yield Difference(None, None, name, *self._jackknife(partial(_score_metric, name)).at(0))
+                yield Difference(None, None, name, *self._refitted(partial(_score_metric, name)).at(0))
             else:
                 yield Difference(None, None, name, *_unpaired(self.first.overall[name], self.second.overall[name]))
 
@@ -129,87 +94,81 @@ class PairedScores:
         if name == CONSISTENCY:
             return _consistency(self.first.consistency[column], self.second.consistency[column]).at()
         if METRICS[name].scope == "pairs":
-            return self._jackknife(partial(_pair_metric, column, name)).at(0)
+            return self._refitted(partial(_pair_metric, column, name)).at(0)
         if name == "auroc_gap":
-            shifts, tallies = self._jackknife(partial(_aurocs, column)), [scores.aurocs(column) for scores in pair]
-            return value, partial(_gap_limits, shifts, tallies[0], tallies[1])
+            shifts, tallies = (
+                self._aurocs(self.first.groups[column].occupied()),
+                [scores.aurocs(column) for scores in pair],
+            )
+            return value, partial(gap_limits, shifts, tallies[0], tallies[1])
         classes = [(own.counts.class_names, own.counts.positives("selection_rate").tolist()) for own in rates]
-        if classes[0] != classes[1]:
+        jackknifed = name in ("precision_gap", "selection_rate_ratio")  # which would take a pass for every class
+        if classes[0] != classes[1] or (jackknifed and len(classes[0][0]) > _MOST_CLASSES):
             return _unpaired(one, other)
         if name == "selection_rate_ratio":
-            return self._jackknife(partial(_selection_ratio, column)).at(0)
+            shares = (own.leaving_out("selection_rate", self._blocks) for own in rates)
+            return self._jackknife(np.subtract(*map(_lowest_ratio, shares)), self._clusters.max() + 1).at()
         if name == "worst_group_accuracy":
             cells = [shift("true_positive_rate")] + [shift("false_positive_rate").reversed()] * (
                 len(rates[0].counts.class_names) == 2
             )
-            return value, partial(_least_limits, _stack(cells), rates[0].cell_accuracies, rates[1].cell_accuracies)
+            return value, partial(least_limits, stack_shifts(cells), rates[0].cell_accuracies, rates[1].cell_accuracies)
         tallies = [Tally.stack([own.tallies[rate] for rate in METRICS[name].rates]) for own in rates]
-        return value, partial(_gap_limits, _stack(list(map(shift, METRICS[name].rates))), tallies[0], tallies[1])
+        return value, partial(gap_limits, stack_shifts(list(map(shift, METRICS[name].rates))), tallies[0], tallies[1])
 
     def _rate(self, first: GroupRates, second: GroupRates, rate: str) -> Shift:
         """Rates × groups. A rate of different images in the two, such as precision, gets the jackknife."""
-        masks = list(zip(first.masks(rate), second.masks(rate), strict=False))
-        if not all(np.array_equal(one[1], other[1]) for one, other in masks):
-            return self._jackknife_rates(first, second, rate)
-        gained = first.tally([(one & ~other, base) for (one, base), (other, _) in masks])
-        lost = first.tally([(other & ~one, base) for (one, base), (other, _) in masks])
+
+        def masks() -> Iterator[tuple[tuple[Mask, Mask], tuple[Mask, Mask]]]:
+            return zip(first.masks(rate), second.masks(rate), strict=False)
+
+        if not all(np.array_equal(one[1], other[1]) for one, other in masks()):
+            sizes = np.minimum(first.tallies[rate].effective_sizes, second.tallies[rate].effective_sizes)
+            return self._jackknife(
+                first.leaving_out(rate, self._blocks) - second.leaving_out(rate, self._blocks), sizes
+            )
+        gained = first.tally((one & ~other, base) for (one, base), (other, _) in masks())
+        lost = first.tally((other & ~one, base) for (one, base), (other, _) in masks())
         return Shift.of_shares(gained.rates, lost.rates, gained.limits, lost.limits)
 
-    def _jackknife_rates(self, first: GroupRates, second: GroupRates, rate: str) -> Shift:
-        own = {id(self.first): first, id(self.second): second}
-        masks = {key: list(rates.masks(rate)) for key, rates in own.items()}
+    def _aurocs(self, groups: Coded) -> Shift:
+        """1 × groups. Every group has both classes, or the metric would not be compared."""
+        values, variances, sizes = np.zeros((3, 1, len(groups.names)))
+        for code in range(len(groups.names)):
+            moves = np.zeros(self._clusters.max() + 1)
+            for sign, scores in ((1, self.first), (-1, self.second)):
+                assert scores.scored
+                own = scores.scored[inside := groups.codes[scores.order] == code]
+                area, influence = own.placements()
+                values[0, code] += sign * area
+                moves += sign * np.bincount(self._clusters[scores.order[inside]], influence, len(moves))
+            variances[0, code], sizes[0, code] = moves @ moves, min(map(own.independent, (own.positive, ~own.positive)))
+        return Shift.of_errors(values, variances, sizes, np.maximum(sizes - 1, 1))
 
-        def rates(scores: ClassifierScores, kept: Mask) -> Floats:
-            return own[id(scores)].tally([(hit, base & kept) for hit, base in masks[id(scores)]], clustered=False).rates
+    def _refitted(self, measure: Callable[[ClassifierScores, Mask], Floats]) -> Shift:
+        kept = (self._blocks != block for block in range(-1, self._blocks.max() + 1))
+        values = np.stack([measure(self.first, rows) - measure(self.second, rows) for rows in kept])
+        return self._jackknife(values, self._clusters.max() + 1)
 
-        return self._jackknife(rates, np.minimum(*(one.tallies[rate].effective_sizes for one in (first, second))))
+    @staticmethod
+    def _jackknife(values: Floats, sizes: Floats) -> Shift:
+        """`values` are those of all rows, and then of all but each block."""
+        freedom = np.array(max(len(values) - 2, 1))
+        return Shift.of_errors(values[0], freedom * values[1:].var(axis=0), sizes, freedom)
 
-    def _jackknife(self, measure: Callable[[ClassifierScores, Mask], Floats], sizes: Floats | None = None) -> Shift:
-        """The error of one image each way is added, so that a few images on which the two agree settle nothing."""
-        clusters = np.unique(
-            self.first.predictions.clusters_of(np.arange(len(self.first.predictions.classes))), return_inverse=True
-        )[1]
-        count = min(_BLOCKS, int(clusters.max()) + 1)
-        blocks = (np.random.default_rng(0).permutation(clusters.max() + 1) % count)[clusters]
-        whole, *others = (
-            measure(self.first, blocks != out) - measure(self.second, blocks != out) for out in range(-1, count)
-        )
-        unseen = 2 / np.maximum(clusters.max() + 1 if sizes is None else np.nan_to_num(sizes), 1) ** 2
-        error = np.nan_to_num(np.sqrt((count - 1) * np.var(others, axis=0) + unseen), nan=1.0)
+    @cached_property
+    def _clusters(self) -> Integers:
+        predictions = self.first.predictions
+        return np.unique(predictions.clusters_of(np.arange(len(predictions.classes))), return_inverse=True)[1]
 
-        def limits(alpha: float) -> tuple[Floats, Floats]:
-            margin = stdtrit(max(count - 1, 1), 1 - MARGIN * alpha / 2) * error
-            return np.maximum(whole - margin, -1), np.minimum(whole + margin, 1)
-
-        return Shift(whole, limits)
+    @cached_property
+    def _blocks(self) -> Integers:
+        count = _BLOCKS if len(self._clusters) <= _MANY_ROWS else _BLOCKS_IF_MANY
+        return (np.random.default_rng(0).permutation(self._clusters.max() + 1) % count)[self._clusters]
 
     @staticmethod
     def _shared(one: dict[str, Estimate], other: dict[str, Estimate]) -> list[str]:
         return [name for name in METRICS if all(name in own and own[name].value is not None for own in (one, other))]
-
-
-def _gap_limits(shift: Shift, first: Tally, second: Tally, alpha: float) -> tuple[float, float]:
-    """Some pair of groups has the largest gap. The gap grew no more than that pair's, nor beyond its own limit."""
-
-    def growth(own: Shift, one: Tally, other: Tally) -> float:
-        low, high = own.limits(_PAIRED_SHARE * alpha)
-        values, rest = own.values, (1 - _PAIRED_SHARE) * alpha
-        paired = values[:, :, None] - values[:, None] + np.hypot((high - values)[:, :, None], (values - low)[:, None])
-        unpaired = -difference_bounds(one, rest).swapaxes(1, 2) - gap_interval(other, rest)[0]
-        return float(np.nanmax(np.minimum(paired, unpaired)))
-
-    return max(-growth(shift.reversed(), second, first), -1.0), min(growth(shift, first, second), 1.0)
-
-
-def _least_limits(shift: Shift, first: Tally, second: Tally, alpha: float) -> tuple[float, float]:
-    """The same for the lowest of several rates."""
-
-    def fall(own: Shift, one: Tally, other: Tally) -> float:
-        rest = (1 - _PAIRED_SHARE) * alpha
-        unpaired = one.limits(rest)[0] - np.nanmin(other.limits(rest / other.totals.size)[1])
-        return float(np.nanmin(np.maximum(own.limits(_PAIRED_SHARE * alpha)[0], unpaired)))
-
-    return fall(shift, first, second), -fall(shift.reversed(), second, first)
 
 
 def _unpaired(one: Estimate, other: Estimate) -> tuple[float, Callable[[float], tuple[float, float]]]:
@@ -229,14 +188,6 @@ def _consistency(first: Consistency, second: Consistency) -> Shift:
     return Shift.of_shares(next(values), next(values), partial(limits, gained), partial(limits, lost))
 
 
-def _stack(shifts: list[Shift]) -> Shift:
-    def limits(alpha: float) -> tuple[Floats, Floats]:
-        low, high = map(np.concatenate, zip(*(shift.limits(alpha) for shift in shifts), strict=True))
-        return low, high
-
-    return Shift(np.concatenate([shift.values for shift in shifts]), limits)
-
-
 def _same(one: object, other: object) -> bool:
     if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
         return np.allclose(one, other, rtol=0, atol=1e-4, equal_nan=True)  # as two formats of one model agree
@@ -248,19 +199,10 @@ def _score_metric(name: str, scores: ClassifierScores, kept: Mask) -> Floats:
     return np.array([getattr(scores.scored[kept[scores.order]], name)().value], float)
 
 
-def _aurocs(column: str, scores: ClassifierScores, kept: Mask) -> Floats:
-    assert scores.scored
-    codes, names = scores.groups[column].occupied()
-    codes = np.where(kept, codes, -1)[scores.order]
-    return auroc_tally([scores.scored[codes == code] for code in range(len(names))]).rates
-
-
-def _selection_ratio(column: str, scores: ClassifierScores, kept: Mask) -> Floats:
-    rates = scores.rates[column]
-    shares = rates.tally([(hit, base & kept) for hit, base in rates.masks("selection_rate")], clustered=False).rates
-    return (shares.min(axis=1) / np.maximum(shares.max(axis=1), 1e-12))[shares.any(axis=1)].min(
-        keepdims=True, initial=1
-    )
+def _lowest_ratio(rates: Floats) -> Floats:
+    """Reduce … × rates × groups, passing over the classes that are never selected."""
+    lowest, highest = np.fmin.reduce(rates, axis=-1), np.fmax.reduce(rates, axis=-1)
+    return np.where(highest > 0, lowest / np.maximum(highest, 1e-12), 1).min(axis=-1)
 
 
 def _pair_metric(column: str, name: str, scores: ClassifierScores, kept: Mask) -> Floats:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -46,7 +47,7 @@ class Levels:
         """Each value's position in `names`, or -1."""
         codes, distinct = pd.factorize(values)
         keys = self._keys(pd.Series(distinct))
-        positions = np.where(keys.isna(), -1, pd.Index(self._keys(pd.Series(self.names))).get_indexer(keys))
+        positions = np.where(keys.isna(), -1, self._index.get_indexer(keys))
         return np.append(positions, -1)[codes].astype(np.int64)
 
     def find(self, value: str) -> int:
@@ -65,12 +66,20 @@ class Levels:
 
     def strays(self, codes: NDArray[np.int64]) -> NDArray[np.bool_]:
         """The very few cells that hold other text among numbers, or among yes and no, such as `#DIV/0!`."""
+        if self.numeric:
+            return np.zeros(len(codes), bool)
         names = pd.Series(self.names)
         text = as_numbers(names)[1] & ~names.str.lower().isin([word for pair in BINARY for word in pair]).to_numpy()
         strays = np.append(text, False)[codes]
         return strays & (strays.sum() <= min(len(codes) / 10, max(2, len(codes) / 50)))
 
+    @cached_property
+    def _index(self) -> pd.Index:
+        return pd.Index(self._keys(pd.Series(self.names)))
+
     def _keys(self, values: pd.Series) -> pd.Series:
+        if self.numeric and pd.api.types.is_integer_dtype(values):
+            return pd.Series(as_numbers(values)[0])
         text = visible(as_text(values))
         if self.numeric:
             return pd.Series(as_numbers(text)[0])

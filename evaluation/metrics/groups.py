@@ -4,7 +4,7 @@ A metric is some rates and a way to compare groups. With two classes the rates a
 more, each class in turn is the positive one and the largest gap counts.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import prod
@@ -18,7 +18,7 @@ from cuvbench.core.metric_registry import ALPHA, METRICS
 from cuvbench.core.selection import Coded
 from cuvbench.evaluation.intervals import Estimate, estimate_gap, ratio_interval
 from cuvbench.evaluation.predictions import Predictions
-from cuvbench.evaluation.tally import Integers, Mask, Tally
+from cuvbench.evaluation.tally import Floats, Integers, Mask, Tally
 
 GROUP_RATES = ("accuracy", "base_rate", "selection_rate", "true_positive_rate", "false_positive_rate", "precision")
 OF_ALL_CLASSES = ("accuracy", "decline_rate")
@@ -119,23 +119,43 @@ class GroupRates:
         self._predictions, self._codes, self._strata = predictions, codes, strata
         counted = predictions.clusters is None and strata is None
         self.tallies = {
-            rate: Tally.of_images(*self.counts.fraction(rate)) if counted else self.tally(list(self.masks(rate)))
+            rate: Tally.of_images(*self.counts.fraction(rate)) if counted else self.tally(self.masks(rate))
             for rate in (GROUP_RATES if predictions.labelled else ("selection_rate",))
         }
         if predictions.may_decline:
-            self.tallies["decline_rate"] = self.tally(list(self.masks("decline_rate")))
+            self.tallies["decline_rate"] = self.tally(self.masks("decline_rate"))
 
-    def tally(self, rates: Sequence[tuple[Mask, Mask]], clustered: bool = True) -> Tally:
-        """Any rates of these rows, in these groups, clusters and strata."""
-        rows, clusters = self._codes >= 0, self._predictions.clusters if clustered else None
-        rates, codes = [(hit[rows], base[rows]) for hit, base in rates], self._codes[rows]
-        tally = Tally.of_rows(rates, codes, None if clusters is None else clusters[rows])
-        if self._strata is None:
+    def tally(self, rates: Iterable[tuple[Mask, Mask]]) -> Tally:
+        """Any rates of these rows, in these groups, clusters and strata. One rate's masks are held at a time."""
+        rows, clusters, strata = self._codes >= 0, self._predictions.clusters, self._strata
+        codes, shape = self._codes[rows], (0 if strata is None else int(strata.max()) + 1, len(self.counts.group_names))
+        cells, sums = None if strata is None else strata[rows] * shape[1] + codes, []
+
+        def grouped() -> Iterator[tuple[Mask, Mask]]:
+            for hit, base in ((hit[rows], base[rows]) for hit, base in rates):
+                if cells is not None:
+                    sums.append([np.bincount(cells[own], None, prod(shape)) for own in (hit & base, base)])
+                yield hit, base
+
+        tally = Tally.of_rows(grouped(), codes, None if clusters is None else clusters[rows])
+        if strata is None:
             return tally
-        shape = (int(self._strata.max()) + 1, len(self.counts.group_names))
-        cells = self._strata[rows] * shape[1] + codes
-        sums = [[np.bincount(cells[own], None, prod(shape)) for own in (hit & base, base)] for hit, base in rates]
         return tally.standardised(*np.swapaxes(sums, 0, 1).reshape(2, -1, *shape))
+
+    def leaving_out(self, rate: str, blocks: Integers) -> Floats:
+        """(1 + blocks) × rates × groups: a rate on all rows, and then without each block of them in turn."""
+        strata = 0 if self._strata is None else self._strata
+        shape = (int(blocks.max()) + 1, int(np.max(strata)) + 1, len(self.counts.group_names))
+        cells, grouped = (blocks * shape[1] + strata) * shape[2] + self._codes, self._codes >= 0
+        sums = np.array(
+            [
+                [np.bincount(cells[own & grouped], None, prod(shape)).reshape(shape) for own in (hit & base, base)]
+                for hit, base in self.masks(rate)
+            ]
+        )
+        whole = sums.sum(axis=2)  # rates × (hits, totals) × strata × groups
+        kept = [whole, *(whole - sums[:, :, block] for block in range(shape[0]))]
+        return np.stack([self.tallies[rate].standardised(own[:, 0], own[:, 1]).rates for own in kept])
 
     def metrics(self, seed: int = 0) -> dict[str, Estimate]:
         measurable = [

@@ -40,9 +40,8 @@ class Scored:
             return Estimate(note=f"there are no {'negatives' if self.positive.any() else 'positives'}")
         return self._proportion(*self.area)
 
-    @cached_property
-    def area(self) -> tuple[float, float]:
-        """The AUROC, and DeLong's variance as an effective size, so that a few well-ranked images stay in doubt."""
+    def placements(self) -> tuple[float, Floats]:
+        """The AUROC, and how far each image moves it (DeLong et al., 1988)."""
         tie, positives, negatives = self._ties
         beaten = (np.cumsum(negatives) - negatives / 2) / negatives.sum()
         beating = 1 - (np.cumsum(positives) - positives / 2) / positives.sum()
@@ -50,6 +49,12 @@ class Scored:
         influence = np.where(
             self.positive, (beaten[tie] - area) / positives.sum(), (beating[tie] - area) / negatives.sum()
         )
+        return area, influence
+
+    @cached_property
+    def area(self) -> tuple[float, float]:
+        """The AUROC, and DeLong's variance as an effective size, so that a few well-ranked images stay in doubt."""
+        area, influence = self.placements()
         variance = np.square(influence if self.clusters is None else np.bincount(self.clusters, influence)).sum()
         fewest = min(self.independent(self.positive), self.independent(~self.positive))
         # The variance is at most area × (1 − area) / fewest. Two images' worth of that bound is mixed in.

@@ -72,12 +72,12 @@ def limit_blocks(audit: Audit, checks: Sequence[Check]) -> list[Block]:
         )
         words = limit_words(audit, check)
         rows.append(Row(Cell(words[0].upper() + words[1:]), [measured, Cell(outcome, detail, tone=tone)]))
-    note = "A limit is met when the whole interval is within it, and broken when the whole interval is beyond it."
+    note = "A limit is met when the whole 95% interval is within it, and broken when all of it is beyond it."
     if audit.against:
         note += f" No limit applies to {audit.against}, which the other models are set against."
     if any(check.bound == "max-worse" for check in checks):
         note += " Where a limit says how much worse a model may be, a figure with a plus sign is worse."
-    columns = [Column("Measured", "95% interval"), Column("Outcome")]
+    columns = [Column("Measured"), Column("Outcome")]
     lines = [f"Note {at}: {reason}." for at, reason in enumerate(reasons, 1)]
     return [Grid("limits", LIMITS, columns, rows, note=note, corner="Limit"), Notes(lines)]
 

@@ -153,6 +153,11 @@ def _model(audit: Audit, model: ModelCard) -> Section | None:
 def _column(audit: Audit, model: str, column: str, entries: Sequence[Measurement]) -> Section | None:
     groups = [entry for entry in audit.groups if (entry.model, entry.sensitive) == (model, column)]
     curves = [one for one in audit.curves if (one.model, one.subject) == (model, column) and one.kind != "sweep"]
+    words = {group.group: group.words for group in groups}
+    curves = [
+        one.model_copy(update={"lines": {words.get(name) or name: line for name, line in one.lines.items()}})
+        for one in curves
+    ]
     directions = [row for row in audit.directions if (row.model, row.sensitive) == (model, column)]
     flips = audit.flips.get((model, column))
     scored = any(entry.metric == "cf_score_change" for entry in entries)
