@@ -9,7 +9,7 @@ import pandas as pd
 
 from cuvbench.auditing.evidence import Subject
 from cuvbench.auditing.rows import AuditedRows
-from cuvbench.core.errors import InputError, listing
+from cuvbench.core.errors import InputError, clipped, listing
 from cuvbench.core.results.audit import Slice
 from cuvbench.core.results.pictures import Strip
 from cuvbench.core.selection import MAX_NUMBERED_GROUPS, Coded, Selection, column_of
@@ -53,7 +53,7 @@ class Explorer:
             table.file_column(audited.options.image_column),
         }
         texts, conditions, revealing = list[str](), list[Condition](), list[str]()
-        for column in (column for column in table.frame.columns if column not in skipped):
+        for column in sorted(set(table.frame.columns) - skipped, key=str.casefold):
             offered = dict(self._conditions(table, column))
             repeats = (_gives_away(table, column, offered, one.predictions) for one in subjects)
             if offered and column not in named and (_named_like(column, answers) or any(repeats)):
@@ -87,6 +87,11 @@ class Explorer:
             for at, cut in enumerate(cuts):
                 yield f"{column}<{cut:z.10g}", Condition(codes, 0, at)
                 yield f"{column}>={cut:z.10g}", Condition(codes, at + 1, len(cuts))
+        elif unreadable.any() and len(np.unique(known)) > MAX_NUMBERED_GROUPS and unreadable.mean() < 0.5:
+            stray = clipped(table.text(column)[unreadable].iloc[0], 40)
+            self.notes.append(
+                f"'{column}' was not searched: it holds '{stray}' among its numbers ({table.locate(unreadable)})."
+            )
         elif len(counts := as_text(cells).value_counts()) and counts.iloc[0] >= _FEWEST_ROWS:
             coded = Coded((levels := Levels.of(cells)).code(cells), levels.names)
             common = coded.only(coded.sizes >= max(_FEWEST_ROWS, np.sort(coded.sizes)[-_MOST_VALUES:][0]))

@@ -47,7 +47,7 @@ def _measure(images: Images, seed: int) -> pd.DataFrame:
         scale = min(1.0, _SIDE / max(image.shape[1:]))
         small = with_channels(resize(image, [max(2, round(side * scale)) for side in image.shape[1:]]), 3) / 255
         grey = with_channels(small, 1)
-        numbers[row] = grey.mean(), grey.std(), _blur(grey), min(image.shape[1:])
+        numbers[row] = grey.mean(), grey.std() / (grey.mean() + 1e-3), _blur(grey), min(image.shape[1:])
         slopes = [4 * grey.diff(dim=axis).abs() for axis in (1, 2)]
         looks[row] = torch.cat([adaptive_avg_pool2d(maps, 4).flatten() for maps in (small, *slopes)])
     measured = pd.DataFrame(

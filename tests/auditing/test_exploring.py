@@ -72,3 +72,9 @@ def test_files_that_are_not_at_hand_leave_the_table_to_be_searched():
     table = columns().assign(file_name=lambda table: table.index.map("{}.jpg".format))
     result, _ = explore(table, table.site == 2)
     assert result.slices[0].where == ["site=2"] and "Only the table was searched" in result.notes[0]
+
+
+def test_a_quantity_with_a_word_in_it_is_named_as_not_searched():
+    table = columns().astype({"hour": object})
+    table.loc[7, "hour"] = "#DIV/0!"
+    assert "'hour' was not searched: it holds '#DIV/0!'" in explore(table, table.site == 2)[0].notes[0]
