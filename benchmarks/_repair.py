@@ -30,7 +30,7 @@ def main(celeba: Path, out: Path) -> None:
     plant(celeba, mine := out / "my-model")
     photos = cuvbench.export(BiasedCelebA(path=celeba, size=SIDE, bias=0.6, train=3000), out=out / "photos")
     question = {"label": "Smiling", "sensitive": "Male"}
-    terms = {"backbone": str(mine), "updates": 200, "flip": True}
+    terms = {"backbone": str(mine), "updates": 200, "learning_rate": 1e-3, "flip": True}
     spec = question | {"classifiers": ["reweight"], "judge": "none", "seeds": 1, "options": {"classifiers": terms}}
     run = cuvbench.run(spec, data=photos, out=out / "run")
     models = {"my-model": mine, "repaired.onnx": cuvbench.export(run.folder, out=out / "repaired.onnx")}

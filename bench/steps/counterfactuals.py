@@ -110,8 +110,11 @@ class CounterfactualWriter:
         np.save(self._out / "codes.npy", np.stack([self._labels, self._groups, self._present]))
         np.save(self._out / "values.npy", self._values)
         reasons = {name: why for name, why in found if why}
-        groups = Coded(self._factual.groups.numpy(), self._data.groups.names).masks()
-        notes = describe_reasons(self.reasons, groups)
+        tried, names = (
+            ~np.isnan(self._values).all(axis=1),
+            tuple(map(self._data.sensitive.spell, self._data.groups.names)),
+        )
+        notes = describe_reasons(self.reasons[tried], Coded(self._factual.groups.numpy()[tried], names).masks())
         about = {"attributes": self._attributes, "generator": generator, "withheld": reasons, "notes": notes}
         (self._out / "about.json").write_text(json.dumps(about | {"error": self._error}))
 
