@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from cuvbench.auditing.models.model import in_brief
+from cuvbench.auditing.models.model import Answering, in_brief
 from cuvbench.auditing.models.network import Network
 from cuvbench.auditing.models.options import INPUT_OPTIONS, ModelOptions
 from cuvbench.auditing.models.outputs import ModelOutput, OutputReader, find
@@ -32,7 +32,7 @@ class BlackBox:
     function: Callable[..., Any]
 
 
-class BlackBoxModel:
+class BlackBoxModel(Answering):
     hash, may_decline = None, True
     input_rule = "Images are handed over as they are, as RGB pictures."
 
@@ -43,14 +43,6 @@ class BlackBoxModel:
         self._reader = OutputReader(options, Network(box.function), tuple(classes), ordered)
         self._single = next(iter(signature(box.function).parameters), "") in _ONE_AT_A_TIME
         self._words = list(options.classes or classes)
-
-    @property
-    def decision_rule(self) -> str:
-        return self._reader.rule
-
-    @property
-    def gives_scores(self) -> bool:
-        return self._reader.gives_scores
 
     def received(self, images: Iterable[Tensor]) -> list[Tensor]:
         return list(images)

@@ -20,9 +20,24 @@ _NOISE = 2e-3  # half precision differs this much between batches
 _BATCH_VALUES = 2**24  # 64 MB of floats, however large the images are
 
 
-class Model:
-    may_decline = False
+class Answering:
+    """What models of every kind tell of their answers."""
 
+    may_decline = False
+    _reader: OutputReader
+
+    @property
+    def decision_rule(self) -> str:
+        """How outputs become classes, in words. It is known once the model has predicted."""
+        return self._reader.rule
+
+    @property
+    def gives_scores(self) -> bool:
+        """Whether it returns more than a class. This too is known once it has predicted."""
+        return self._reader.gives_scores
+
+
+class Model(Answering):
     def __init__(
         self, name: str, network: Network, options: ModelOptions, classes: Sequence[str] = (), ordered: bool = False
     ) -> None:
@@ -37,16 +52,6 @@ class Model:
     def input_rule(self) -> str:
         """What is done to an image before the model sees it, in words."""
         return self._preparation.rule
-
-    @property
-    def decision_rule(self) -> str:
-        """How outputs become classes, in words. It is known once the model has predicted."""
-        return self._reader.rule
-
-    @property
-    def gives_scores(self) -> bool:
-        """Whether it returns more than a class. This too is known once it has predicted."""
-        return self._reader.gives_scores
 
     def prepare(self, images: Iterable[Tensor]) -> Tensor:
         """uint8 C×H×W images as the batch that the model is given."""

@@ -165,7 +165,13 @@ class Board:
 
     @property
     def seeds(self) -> list[int]:
-        return sorted({outcome.seed for outcome in self.benchmark.outcomes if outcome.kind != "probe"})
+        return sorted(
+            {
+                outcome.seed
+                for outcome in self.benchmark.outcomes
+                if outcome.kind != "probe" and outcome.method != "judge"
+            }
+        )
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ def outcome_finding(audit: Audit) -> Finding:
         f"{count} {_OUTCOMES[worst][0]}." if worst != "undefined" else f"{count.rpartition(' ')[0]} cannot be checked."
     )
     if len(checks) == 1 + len(rest) > 1 and worst != "broken":
-        opening = f"None of the {len(checks)} limits {'is settled' if worst == 'inconclusive' else 'can be checked'}."
+        opening = f"No limit {'is settled' if worst == 'inconclusive' else 'can be checked'}."
     headline = "Not passed." if worst != "inconclusive" else "Not passed: these images do not settle it."
     return Finding([headline, f"{opening} {explain(audit, first)}"], _OUTCOMES[worst][1])
 

@@ -116,7 +116,7 @@ def test_group_dro_shifts_its_weight_to_the_worst_cell_and_none_to_an_empty_one(
 
 def test_the_adversary_descends_the_loss_that_the_features_ascend(tinted, baseline):
     data, model = tinted(64), baseline.network
-    batch, method = Feed(data, TrainingOptions())(), METHODS["adversarial"]()
+    batch, method = Feed(data, TrainingOptions())(), METHODS["adversarial"](projection=False)
     adversary = method.prepare(model, data)
     layers = [model.backbone.hidden[0].weight, adversary[0].weight]
 

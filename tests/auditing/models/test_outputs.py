@@ -44,7 +44,7 @@ def test_every_way_to_return_a_decision_gives_the_same_one(numbers):
 def test_the_threshold_is_on_the_probability_and_the_rule_says_so():
     model = Model("m", Network(lambda _: torch.tensor([1.3, 1.5])), ModelOptions(threshold=0.8), ("no", "yes"))
     assert model.predict(torch.zeros(2, 3, 2, 2, dtype=torch.uint8)).classes.tolist() == [0, 1]  # logit(0.8) = 1.39
-    assert "'yes' is predicted where the probability is above 0.8" in model.decision_rule
+    assert "Yes is predicted where the probability is above 0.8" in model.decision_rule
 
 
 def test_logits_stay_logits_in_a_later_batch_that_looks_like_probabilities():

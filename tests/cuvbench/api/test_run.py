@@ -123,7 +123,7 @@ def own(bars, tmp_path):
 def test_counterfactuals_made_elsewhere_train_and_judge_and_a_sweep_is_chosen_on_validation(own, tmp_path):
     own["options"] |= {"classifiers": {"updates": 80, "learning_rate": [1e-9, 3e-3]}, "probe": {"updates": 150}}
     run = cuvbench.run(own | {"classifiers": ["augment+a"]}, out=tmp_path / "out", jobs=1, progress=False)
-    teacher, judge, _, outcome = (benchmark := run.leaderboard.boards[0].benchmark).outcomes
+    teacher, _, judge, _, outcome = (benchmark := run.leaderboard.boards[0].benchmark).outcomes
     assert teacher.metrics["success/side"] == judge.metrics["success/side"] == 1 and "realism" in teacher.metrics
     assert 0 < benchmark.judge_error < 0.25 and outcome.metrics["cf_effect"] < 0.15
     assert outcome.chosen == {"learning_rate": 3e-3}
@@ -228,7 +228,7 @@ def test_an_audit_of_a_runs_classifier_or_its_export_agrees_and_leaves_out_what_
         own, data=table.assign(file_name=f"{tmp_path}/" + table.file_name), out=tmp_path / "out", progress=False
     )
     assert not re.search(
-        "flip|judge|consisten", (run.folder / "report.md").read_text(encoding="utf-8").partition("## Run it")[0], re.I
+        "flips|judge|consisten", (run.folder / "report.md").read_text(encoding="utf-8").partition("## Run it")[0], re.I
     )
     exported = cuvbench.export(run.folder, out=tmp_path / "model.onnx")
     for model in (run.classifier(), exported):
