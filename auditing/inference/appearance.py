@@ -21,6 +21,7 @@ from cuvbench.evaluation.tally import Integers
 
 _SIDE, _CLUSTERS, _IN_A_CLUSTER, _COMPONENTS = 256, 12, 60, 16
 _FACES_TRIED = 20
+_TOO_DARK = 0.2  # in a darker photograph any skin looks dark, and a failure for lack of light would be blamed on it
 
 
 def explorer_of(audited: AuditedRows, location: Location, pictures: bool, seed: int) -> Explorer:
@@ -32,7 +33,7 @@ def explorer_of(audited: AuditedRows, location: Location, pictures: bool, seed: 
         measured = _measure(images, seed)
         tried = images.take(np.unique(np.linspace(0, len(images) - 1, _FACES_TRIED).astype(int)))
         if not audited.table.has(SKIN_TONE) and np.isfinite(measure_skin_tone(tried)[0]).mean() >= 0.5:
-            measured[SKIN_TONE] = measure_skin_tone(images)[0]
+            measured[SKIN_TONE] = np.where(measured.image_brightness < _TOO_DARK, np.nan, measure_skin_tone(images)[0])
 
     def show(rows: Integers, captions: list[str]) -> Strip:
         return draw_strip("Some of its mistakes there", list(images.take(rows).views()), captions)
@@ -47,7 +48,7 @@ def _measure(images: Images, seed: int) -> pd.DataFrame:
         scale = min(1.0, _SIDE / max(image.shape[1:]))
         small = with_channels(resize(image, [max(2, round(side * scale)) for side in image.shape[1:]]), 3) / 255
         grey = with_channels(small, 1)
-        numbers[row] = grey.mean(), grey.std() / (grey.mean() + 1e-3), _blur(grey), min(image.shape[1:])
+        numbers[row] = grey.mean(), grey.std(), _blur(grey), min(image.shape[1:])
         slopes = [4 * grey.diff(dim=axis).abs() for axis in (1, 2)]
         looks[row] = torch.cat([adaptive_avg_pool2d(maps, 4).flatten() for maps in (small, *slopes)])
     measured = pd.DataFrame(

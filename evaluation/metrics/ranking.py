@@ -105,7 +105,7 @@ class Scored:
         scale = scored.independent(np.ones(len(codes), bool)) / len(codes)
         for gap in GAPS:
             selected = np.stack([above[labels[rate]].sum(axis=0) for rate in METRICS[gap].rates])
-            if not selected[..., 0].all():
+            if shape[1] < 2 or not selected[..., 0].all():
                 continue
             for step, threshold in enumerate(thresholds, 1):
                 tally = Tally.of_images(selected[..., step], selected[..., 0])

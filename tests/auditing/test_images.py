@@ -201,3 +201,24 @@ def test_images_inside_a_parquet_file_and_ids_without_their_ending_are_read(fold
     ids = TABLE.assign(file_name=TABLE.file_name.str.removesuffix(".png"))
     for data, root in ((tmp_path, None), (tmp_path / "test-00000-of-00001.parquet", None), (ids, folder)):
         assert audit(data, image_root=root).metric("accuracy").value == 0.75
+
+
+def test_edits_need_no_label_and_an_answer_that_turns_into_none_is_a_flip(folder, painter, tmp_path):
+    result = audit(folder, label=None, generator="painter", out=tmp_path)
+    assert consistencies(result) == [0.5, 1] and [verdict.cause for verdict in result.verdicts] == [
+        "shown",
+        "not shown",
+    ]
+
+    def wary(image):
+        red, green, _ = image.getpixel((7, 7))
+        return None if red < 128 and green > 200 else green - 128.0
+
+    models = {"wary": cuvbench.BlackBox(wary), "fair": fair}
+    result = audit(
+        folder, model=models, generator="painter", against="fair", max_worse="cf_consistency=0.05", out=tmp_path
+    )
+    assert consistencies(result) == [0.75, 1] and result.limits[0].outcome == "broken"
+    assert "NaN" not in (tmp_path / "audit.json").read_text() and "no answer" in (tmp_path / "audit.html").read_text(
+        "utf-8"
+    )

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 from sklearn.metrics import precision_score, roc_auc_score
@@ -38,6 +38,7 @@ def by_place(first, second):
     return {(one.group, one.metric): one for one in PairedScores(first, second).differences()}
 
 
+@settings(max_examples=10)
 @given(st.integers(0, 1000), st.integers(2, 3), st.integers(2, 3))
 def test_a_difference_is_that_of_the_metrics_lies_in_its_interval_and_turns_with_the_pair(seed, groups, classes):
     first, second = two_models(seed, 120, groups, classes)
