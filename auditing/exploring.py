@@ -65,7 +65,7 @@ class Explorer:
                 f"These columns seem to hold a model's answers, so they were not searched: {listing(revealing)}."
             )
         return [
-            self._slice(subject, [_readable(texts[at], table) for at in one.conditions], one, table)
+            self._slice(subject, [_readable(texts[at], table) for at in one.conditions], one)
             for subject in subjects
             for one in find_slices(subject.predictions, conditions, alpha, seed)
         ]
@@ -79,7 +79,8 @@ class Explorer:
             return
         numbers, unreadable = as_numbers(cells)
         known = numbers[~np.isnan(numbers)]
-        if not unreadable.any() and len(np.unique(known)) > MAX_NUMBERED_GROUPS and column != label.column:
+        quantity = len(np.unique(known)) > MAX_NUMBERED_GROUPS
+        if quantity and not unreadable.any() and column != label.column:
             quantiles = np.quantile(known, [*_QUANTILES, *(1 - share for share in _QUANTILES)], method="lower")
             digits = 2 - int(np.floor(np.log10(np.ptp(quantiles) or 1)))
             cuts = np.unique(quantiles.round(max(digits, 0)))
@@ -87,7 +88,7 @@ class Explorer:
             for at, cut in enumerate(cuts):
                 yield f"{column}<{cut:z.10g}", Condition(codes, 0, at)
                 yield f"{column}>={cut:z.10g}", Condition(codes, at + 1, len(cuts))
-        elif unreadable.any() and len(np.unique(known)) > MAX_NUMBERED_GROUPS and unreadable.mean() < 0.5:
+        elif quantity and unreadable.any() and unreadable.mean() < 0.5:
             stray = clipped(table.text(column)[unreadable].iloc[0], 40)
             self.notes.append(
                 f"'{column}' was not searched: it holds '{stray}' among its numbers ({table.locate(unreadable)})."
@@ -98,7 +99,7 @@ class Explorer:
             codes = common.codes.astype(np.int16)
             yield from ((f"{column}={name}", Condition(codes, code, code)) for code, name in enumerate(common.names))
 
-    def _slice(self, subject: Subject, where: list[Selection], found: FoundSlice, table: Table) -> Slice:
+    def _slice(self, subject: Subject, where: list[Selection], found: FoundSlice) -> Slice:
         predictions, spell = subject.predictions, self.audited.label.spell
         inside, outside = predictions.take(found.rows), predictions.take(~found.rows & predictions.answered)
         wrong = np.flatnonzero(found.rows & ~predictions.correct)[:_SHOWN]

@@ -109,10 +109,11 @@ def _outcome(entry: PlannedRow, execution: Execution) -> Outcome:
 
 def _model_folders(plan: Plan, execution: Execution, out: Path) -> Iterator[tuple[str, str, int, str]]:
     for entry in plan.entries:
-        folder = _scored(entry, execution).folder
+        result = _scored(entry, execution)
         stored = isinstance(entry.score, ScoreClassifier | ScoreGenerator) and entry.method not in (ORACLE, "identity")
-        if not stored or _scored(entry, execution).status != "done":
+        if not stored or result.status != "done":
             continue
+        folder = result.folder
         assert folder
         outcome = Outcome.load(folder)
         if entry.kind == "classifier":

@@ -153,9 +153,11 @@ class Plan:
 
     def _scored_edits(self, name: str, seed: int) -> PlannedRow:
         """Edits that came ready are scored where the run uses them."""
-        taught = [self._towards(sweep.first) for sweep, teacher in self.methods.values() if teacher == name]
+        pupils = [sweep.first for sweep, teacher in self.methods.values() if teacher == name]
         edits = (
-            self.counterfactuals(name, seed, "train", max(taught)) if taught else self.counterfactuals(name, 0, "test")
+            self.counterfactuals(name, seed, "train", self._towards(*pupils))
+            if pupils
+            else self.counterfactuals(name, 0, "test")
         )
         score = ScoreEdits(title=f"scoring {name}", seed=seed, edits=edits, probe=self.probe)
         parts = getattr(edits, "parts", ())
@@ -186,8 +188,8 @@ class Plan:
         return DrawCounterfactuals(generator=step, sample=sample, **common)
 
     @staticmethod
-    def _towards(method: Method) -> Towards:
-        return "opposites and labels" if method.uses_label_edits else "opposites"
+    def _towards(*methods: Method) -> Towards:
+        return "opposites and labels" if any(method.uses_label_edits for method in methods) else "opposites"
 
     def _classifier(self, name: str, seed: int) -> PlannedRow:
         """Every method gets the same number of trainings: a larger sweep is sampled, and a smaller one restarted."""

@@ -8,7 +8,7 @@ from cuvbench.core.metric_registry import CONSISTENCY, EFFECT, describe, show_fl
 from cuvbench.core.results.leaderboard import Board, Entry, Significance, Standings
 
 _WORDS = {CONSISTENCY: "flips", EFFECT: "net effect", "worst_group_accuracy": "worst-group accuracy", "eo": "EO"}
-_MOST_PAIRS = 3
+_MOST_PAIRS, _MOST_METRICS = 3, 3
 _AFFORDABLE_SEEDS = 30
 _NOTHING = "No method gave a result to compare."
 _PHRASES: dict[Significance, str] = {
@@ -176,7 +176,7 @@ def _others(board: Board) -> list[str]:
     """Any other kind of contestant: each against the reference, on the first of its metrics."""
     sentences = []
     for standings in board.others.values():
-        words = {name: describe(name).heading for name in standings.overall[:_MOST_PAIRS]}
+        words = {name: describe(name).heading for name in standings.overall[:_MOST_METRICS]}
         sentences += [" ".join(_contrast(standings, pair, words, pair[0])) for pair in standings.comparisons]
         if standings.reference and not standings.comparisons:
             sentences.append(f"{standings.reference} scores {_scores(standings[standings.reference], words)}.")

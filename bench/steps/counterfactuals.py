@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, cast
+from typing import Literal
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from cuvbench.bench.data import DataSource, LabelledData
 from cuvbench.core.faces.framing import describe_reasons
 from cuvbench.core.runtime import current
 from cuvbench.core.samples import Samples
-from cuvbench.core.selection import Coded
+from cuvbench.core.selection import Coded, Selection
 from cuvbench.engine.step import Folders, Step
 from cuvbench.evaluation.edit_quality import are_copies, why_mere_copies, why_too_poor
 from cuvbench.evaluation.interventions import EditPlan, plan_other_groups
@@ -65,7 +65,8 @@ class CounterfactualWriter:
             codes.numpy()[:, None].repeat(shape[1], 1) for codes in (factual.labels, factual.groups)
         )
         self.reasons = np.full(len(factual), "", object)
-        self._values, self._error = np.full(shape, np.nan), cast(float | None, None)
+        self._values = np.full(shape, np.nan)
+        self._error: float | None = None
         self._withheld: dict[str, str | None] = {}
         self._present, self._copies = np.zeros(shape, bool), np.zeros(shape, bool)
 
@@ -138,11 +139,12 @@ def plan_opposites(data: LabelledData, split: str, towards: Towards, sample: int
     """Turn each image, or each of a random sample, into every other group's, and perhaps into every other label's."""
     rows = data.rows[split]
     drawn = np.random.default_rng(0).permutation(len(rows)) < (sample or len(rows))
-    return [
-        plan_other_groups(column, np.where(drawn, data.values[column][rows], np.nan), data.schema[column], own.cuts)
-        for own in (data.sensitive, data.label)[: 1 + (towards == "opposites and labels")]
-        for column in [own.column]
-    ]
+
+    def plan(selection: Selection) -> EditPlan:
+        values = np.where(drawn, data.values[selection.column][rows], np.nan)
+        return plan_other_groups(selection.column, values, data.schema[selection.column], selection.cuts)
+
+    return [plan(data.sensitive), plan(data.label)] if towards == "opposites and labels" else [plan(data.sensitive)]
 
 
 def turns_of(plans: Iterable[EditPlan]) -> list[str]:
