@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from cuvbench.bench.data import DataSource, LabelledData
@@ -21,7 +22,7 @@ from cuvbench.evaluation.interventions import EditPlan, plan_other_groups
 from cuvbench.evaluation.metrics.edits import Readings
 from cuvbench.evaluation.metrics.effect import NetEffect
 from cuvbench.evaluation.predictions import Answers, Pairs, Predictions
-from cuvbench.evaluation.tally import Floats
+from cuvbench.evaluation.tally import Floats, Integers
 
 
 @dataclass(frozen=True)
@@ -64,18 +65,19 @@ class CounterfactualWriter:
         self._labels, self._groups = (
             codes.numpy()[:, None].repeat(shape[1], 1) for codes in (factual.labels, factual.groups)
         )
-        self.reasons = np.full(len(factual), "", object)
+        self._reasons = np.full(len(factual), "", object)
         self._values = np.full(shape, np.nan)
         self._error: float | None = None
         self._withheld: dict[str, str | None] = {}
         self._present, self._copies = np.zeros(shape, bool), np.zeros(shape, bool)
 
     def add(self, plan: EditPlan, edited: Samples) -> None:
-        rows, turns = plan.rows, self._attributes.index(plan.attribute) + plan.turns
+        rows, turns = self._places(plan)
         self._values[rows, turns] = plan.values
         data = self._data
         if edited.not_edited is not None:
-            self.reasons[rows], made = edited.not_edited, edited.not_edited == ""
+            made = edited.not_edited == ""
+            self._reasons[rows[~made]] = edited.not_edited[~made]
             rows, turns, edited = rows[made], turns[made], edited[made]
         if not len(rows):
             return
@@ -85,6 +87,10 @@ class CounterfactualWriter:
             if selection.column in edited.attributes:
                 codes[rows, turns] = data.code(selection, edited.attributes)
         current().progress("drawing", int(self._present.sum()), self._present.size)
+
+    def made(self, plan: EditPlan) -> NDArray[np.bool_]:
+        """Which edits of a plan were added and not passed over."""
+        return self._present[self._places(plan)]
 
     def check(self, plan: EditPlan, readings: Readings) -> None:
         """Decide whether the edits of a plan may judge a classifier, by what a probe read off those that were made."""
@@ -115,9 +121,12 @@ class CounterfactualWriter:
             ~np.isnan(self._values).all(axis=1),
             tuple(map(self._data.sensitive.spell, self._data.groups.names)),
         )
-        notes = describe_reasons(self.reasons[tried], Coded(self._factual.groups.numpy()[tried], names).masks())
+        notes = describe_reasons(self._reasons[tried], Coded(self._factual.groups.numpy()[tried], names).masks())
         about = {"attributes": self._attributes, "generator": generator, "withheld": reasons, "notes": notes}
         (self._out / "about.json").write_text(json.dumps(about | {"error": self._error}))
+
+    def _places(self, plan: EditPlan) -> tuple[Integers, Integers]:
+        return plan.rows, self._attributes.index(plan.attribute) + plan.turns
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -40,7 +40,7 @@ class DrawCounterfactuals(Counterfactuals):
             drawing = Drawing(generator, plan, sensitive if plan.attribute == label else label, probe)
             for part, edited in drawing.batches(samples):
                 writer.add(plan[part], edited)
-            if probe and (made := writer.reasons[plan.rows] == "").any():
+            if probe and (made := writer.made(plan)).any():
                 writer.check(plan[made], drawing.readings[made])
                 if self.towards == "opposites":
                     writer.measure_error(plan[made], drawing.readings[made])

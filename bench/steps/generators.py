@@ -27,7 +27,7 @@ class FitGenerator(Step):
 
     @property
     def cost(self) -> float:
-        return getattr(self.generator, "updates", 100) / 100
+        return (getattr(self.generator, "updates", 100) or 10_000) / 100  # without a number, it suits the device
 
     @property
     def memory(self) -> int:

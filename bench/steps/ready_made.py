@@ -92,7 +92,7 @@ class ReadyMadeCounterfactuals(Counterfactuals):
                 writer.add(part, edited)
                 if self.split != "train":
                     readings.append(_readings(part.attribute, factual, edited, stored, probe)[reasons == ""])
-            if readings and (made := writer.reasons[plan.rows] == "").any():
+            if readings and (made := writer.made(plan)).any():
                 writer.check(plan[made], joined := Readings.concatenate(readings))
                 writer.measure_error(plan[made], joined)
         writer.finish(checksum(FOLDER / FLOW))

@@ -131,6 +131,18 @@ def test_in_a_run_it_edits_the_whole_photographs_once_for_all_seeds_and_passes_o
         cuvbench.run(spec, out=tmp_path / "out")
 
 
+def test_as_a_judge_of_ages_it_makes_an_adults_other_edits_and_none_into_a_child(portrait, tmp_path):
+    photos = [portrait + row if row >= 8 else torch.full_like(portrait, row) for row in range(10)]
+    splits = ["train"] * 4 + ["validation"] * 4 + ["test"] * 2
+    data = save(tmp_path / "photos", photos, age=[10, 30, 50, 60] * 2 + [30, 50], smiling=[0, 1] * 5, split=splits)
+    spec = {"dataset": str(data), "label": "smiling", "sensitive": "age:18,40", "seeds": 1, "judge": "fairface"}
+    options = {"folder": {"size": 32}, "classifiers": {"updates": 2}, "probe": {"updates": 2}}
+    run = cuvbench.run(spec | {"classifiers": ["baseline"], "options": options}, out=tmp_path / "out", jobs=1)
+    assert not run.failures and "under 18" in " ".join(run.leaderboard.boards[0].benchmark.notes)
+    _, groups, present = min(map(np.load, run.folder.glob("steps/ready-made-*/codes.npy")), key=np.size)
+    assert present.sum(axis=1).tolist() == [1, 1] and groups[present == 1].tolist() == [2, 1]
+
+
 def test_an_audit_measures_skin_tone_and_finds_it_to_be_a_cause(portrait, tmp_path):
     photos = [*toned(portrait, 24), torch.zeros_like(portrait)]
     data = save(tmp_path / "photos", photos, label=[0, 0, 1, 1] * 6 + [1])
