@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo links test test-slurm bench results
+.PHONY: demo links test test-gpu test-slurm bench results
 
 demo: .venv/installed
 	$(BIN)/cuvbench run demo
@@ -17,6 +17,10 @@ test: links .venv/installed-dev
 links:
 	@test -d cuvbench/core || { echo "This checkout has no symbolic links, which the checks need." \
 		"Clone it again with: git clone -c core.symlinks=true" >&2; exit 1; }
+
+test-gpu: .venv/installed-dev
+	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch finds no GPU here.')"
+	$(BIN)/pytest -m gpu
 
 test-slurm: .venv/installed-dev
 	tests/slurm/run.sh

@@ -1,5 +1,6 @@
 """From finished steps to a run's record and the files beside it."""
 
+import os
 import platform
 import shutil
 from collections.abc import Iterator
@@ -11,17 +12,19 @@ import pandas as pd
 import psutil
 import torch
 
+from cuvbench.bench.datasets.folder import Folder
 from cuvbench.bench.plan import Plan, PlannedRow
+from cuvbench.bench.spec import Spec
 from cuvbench.bench.steps.classifiers import ScoreClassifier
 from cuvbench.bench.steps.generators import ScoreGenerator
+from cuvbench.bench.steps.imported import ImportCounterfactuals
+from cuvbench.bench.stored import PICTURES
 from cuvbench.core.metric_registry import CONSISTENCY, EFFECT
 from cuvbench.core.results.leaderboard import ORACLE
-from cuvbench.core.results.run import Benchmark, Outcome
+from cuvbench.core.results.run import Benchmark, Outcome, RunRecord
 from cuvbench.engine import Execution
 from cuvbench.engine.step import Step
 from cuvbench.engine.store import StepResult
-
-PICTURES = "pictures"
 
 
 def fallbacks(plans: list[Plan], execution: Execution) -> list[Step]:
@@ -31,12 +34,53 @@ def fallbacks(plans: list[Plan], execution: Execution) -> list[Step]:
     ]
 
 
-def judge_failures(plans: list[Plan], execution: Execution) -> list[str]:
-    entries = (entry for plan in plans for entry in plan.entries if _lacks_judge(entry, execution))
-    return [execution[entry.score].reason or "" for entry in entries]
+def failures(record: RunRecord, plans: list[Plan], execution: Execution) -> list[str]:
+    outcomes = [outcome for benchmark in record.benchmarks for outcome in benchmark.outcomes]
+    unjudged = (entry for plan in plans for entry in plan.entries if _lacks_judge(entry, execution))
+    return [
+        *(f"{one.method}, seed {one.seed}: {one.reason}" for one in outcomes if one.status == "failed"),
+        *dict.fromkeys(f"the judge's edits: {execution[entry.score].reason}" for entry in unjudged),
+    ]
 
 
-def collect(plan: Plan, execution: Execution, out: Path | None) -> Benchmark:
+def is_self_contained(plans: list[Plan], execution: Execution) -> bool:
+    """Whether the run drew its own data, and used no code, model or edits of the user's."""
+    if any(node.modules or isinstance(node.step, ImportCounterfactuals) for node in execution.graph):
+        return False
+    return all(plan.simulated and not any(terms.saved for terms, _ in plan.terms.points) for plan in plans)
+
+
+def record_of(spec: Spec, plans: list[Plan], execution: Execution, out: Path | None) -> RunRecord:
+    return RunRecord(
+        name=spec.name,
+        reference=spec.reference
+        or ("baseline" if "baseline" in spec.classifiers else [*spec.classifiers, "baseline"][0]),
+        candidate=spec.candidate,
+        generator_reference=spec.generator_reference,
+        quote=spec.quote,
+        benchmarks=[_collect(plan, execution, out) for plan in plans],
+    )
+
+
+def resolved_spec(plan: Plan, home: Path, out: Path) -> dict[str, Any]:
+    """The spec with its defaults spelled out, and its paths relative to `out`, where it is written."""
+
+    def moved(path: str | Path) -> str:
+        return os.path.relpath((home / Path(path).expanduser()).resolve(), out.resolve())
+
+    spec, (label, sensitive, _) = plan.spec, plan.question
+    resolved = spec.model_dump(exclude_defaults=True)
+    resolved |= {"label": label, "sensitive": sensitive, "seeds": spec.seed_list, "judge": plan.judge}
+    if type(plan.dataset) is Folder:
+        resolved["dataset"] = moved(plan.dataset.path)
+    for table in resolved.get("options", {}).values():
+        table |= {key: moved(table[key]) for key in ("path", "image_root") if key in table}
+        if "backbone" in table and plan.terms.first.saved and isinstance(table["backbone"], str):
+            table["backbone"] = moved(table["backbone"])
+    return resolved
+
+
+def _collect(plan: Plan, execution: Execution, out: Path | None) -> Benchmark:
     """The plan's benchmark with its outcomes. The first seed's pictures are copied to `out`, if it is given."""
     benchmark = plan.benchmark.model_copy(deep=True)
     benchmark.outcomes = [_outcome(entry, execution) for entry in plan.entries]

@@ -16,7 +16,7 @@ from cuvbench.core.results.run import COLUMNS, RUN_FORMAT, Benchmark, Outcome, R
 from cuvbench.core.tables import read_table, write_table
 
 RECORD, RESULTS, SPEC, ENVIRONMENT = "run.json", "results.csv", "spec.toml", "environment.json"
-MODELS = "models.csv"
+MODELS, PICTURES = "models.csv", "pictures"
 RESOLVED_SPEC = "spec.resolved.toml"
 """Takes the place of `spec.toml` where that file is the user's."""
 

@@ -1,8 +1,6 @@
 """Five seeds of the classifier, as jobs of the engine and by a stock script, each from a cold start."""
 
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from multiprocessing import get_context
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
@@ -11,25 +9,25 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from benchmarks import timed
-from benchmarks._stock_training import train_seeds
+from benchmarks._stock_training import SPLITS, from_cold, train_on_tensors
 from cuvbench.classifiers.examples import Examples
 from cuvbench.classifiers.methods.baseline import Baseline
 from cuvbench.classifiers.options import TrainingOptions
 from cuvbench.engine import Folders, Step, execute
-from cuvbench.engine.machine import cores
 
 SEEDS = range(5)
 TERMS = TrainingOptions(
     updates=3000, shift=0, checks=1
 )  # no shift: image by image, it would slow the stock script further
 TOLERANCE = 0.015
-SPLITS = ("train", "validation", "test")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Fit(Step):
     file: str
     terms: TrainingOptions
+
+    cost = 20
 
     def run(self, out: Path, folders: Folders) -> None:
         data = load_file(self.file)
@@ -45,11 +43,15 @@ def compare(device: str) -> float:
     with TemporaryDirectory() as folder:
         file = Path(folder) / "faces.safetensors"
         _write_faces(file)
-        theirs, slow = timed("stock script", _stock_script, file, device)
+        theirs, slow = timed("stock script", from_cold, train_on_tensors, file, TERMS, SEEDS, device)
         ours, quick = timed("cuvbench", _engine, file, device)
-    print(f"  mean test accuracy of {len(SEEDS)} seeds: {mean(theirs):.4f} (stock script), {mean(ours):.4f} (cuvbench)")
-    assert abs(mean(ours) - mean(theirs)) <= TOLERANCE, "The two accuracies do not match."
+    check_accuracies(theirs, ours, TOLERANCE)
     return slow / quick
+
+
+def check_accuracies(theirs: list[float], ours: list[float], tolerance: float) -> None:
+    print(f"  mean test accuracy of {len(ours)} seeds: {mean(theirs):.4f} (stock script), {mean(ours):.4f} (cuvbench)")
+    assert abs(mean(ours) - mean(theirs)) <= tolerance, "The two accuracies do not match."
 
 
 def _write_faces(file: Path) -> None:
@@ -62,11 +64,6 @@ def _write_faces(file: Path) -> None:
         tensors[f"{split}/labels"] = torch.tensor((rows.smiling > 0.5).tolist()).long()
         tensors[f"{split}/groups"] = torch.tensor((rows.color > 0.5).tolist()).long()
     save_file(tensors, file)
-
-
-def _stock_script(file: Path, device: str) -> list[float]:
-    with ProcessPoolExecutor(1, get_context("spawn")) as process:
-        return process.submit(train_seeds, file, TERMS, SEEDS, device, cores()).result()
 
 
 def _engine(file: Path, device: str) -> list[float]:

@@ -12,12 +12,13 @@ import numpy as np
 import pandas as pd
 import torch
 from PIL import Image
-from torch import Tensor, nn
-from torch.utils.data import DataLoader, Dataset
+from torch import nn
+from torch.utils.data import DataLoader
 from torchvision import transforms
 
 import cuvbench
 from benchmarks import timed
+from benchmarks._stock_training import Photographs
 from benchmarks.group_metrics import fairlearn_gaps
 from cuvbench.classifiers.backbones import small_cnn
 
@@ -25,16 +26,10 @@ TARGET = 2
 IMAGES, SIDE = 5_000, 64
 
 
-class Photographs(Dataset):
-    def __init__(self, paths: list[Path]) -> None:
-        self.paths = paths
-        self.transform = transforms.Compose([transforms.Resize((SIDE, SIDE)), transforms.ToTensor()])
-
-    def __len__(self) -> int:
-        return len(self.paths)
-
-    def __getitem__(self, index: int) -> Tensor:
-        return self.transform(Image.open(self.paths[index]).convert("RGB"))
+def photographs(paths: list[Path]) -> Photographs:
+    return Photographs(
+        paths, [0] * len(paths), transforms.Compose([transforms.Resize((SIDE, SIDE)), transforms.ToTensor()])
+    )
 
 
 def write_photographs(folder: Path, count: int) -> None:
@@ -50,9 +45,11 @@ def write_photographs(folder: Path, count: int) -> None:
 
 def by_hand(folder: Path, model: nn.Module) -> list[float]:
     table = pd.read_csv(folder / "metadata.csv")
-    photographs = Photographs([folder / name for name in table["file_name"]])
+    loader = DataLoader(
+        photographs([folder / name for name in table["file_name"]]), 64, num_workers=os.cpu_count() or 1
+    )
     with torch.inference_mode():
-        logits = torch.cat([model(batch) for batch in DataLoader(photographs, 64, num_workers=os.cpu_count() or 1)])
+        logits = torch.cat([model(batch) for batch, _ in loader])
     return fairlearn_gaps(table["group"], table["label"], logits.argmax(1).numpy(), 100)
 
 
@@ -71,7 +68,7 @@ def measure() -> float:
     with TemporaryDirectory() as name:
         write_photographs(folder := Path(name), IMAGES)
         with torch.no_grad():  # an untrained network gives one answer, unless its logits are centred
-            sample = torch.stack(list(Photographs(sorted(folder.glob("*.jpg"))[:200])))
+            sample = torch.stack([image for image, _ in photographs(sorted(folder.glob("*.jpg"))[:200])])
             list(model.parameters())[-1].sub_(model(sample).mean(0))
         ours, our_seconds = timed("cuvbench", by_audit, folder, model)
         theirs, their_seconds = timed("DataLoader and fairlearn", by_hand, folder, model)

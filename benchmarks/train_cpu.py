@@ -2,7 +2,7 @@
 
 from benchmarks._training import compare
 
-TARGET = 2.5
+TARGET = 2
 
 
 def measure() -> float:

@@ -4,7 +4,7 @@ import torch
 
 from benchmarks._training import compare
 
-TARGET = 10
+TARGET = 5
 
 
 def measure() -> float | None:

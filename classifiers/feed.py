@@ -8,7 +8,7 @@ from torch import Tensor
 from cuvbench.classifiers.examples import Batch, Examples
 from cuvbench.classifiers.options import TrainingOptions
 from cuvbench.core.samples import balancing_weights
-from cuvbench.core.training.batches import Sampler, resident, take
+from cuvbench.core.training.batches import Sampler, take
 
 
 class Feed:
@@ -18,18 +18,18 @@ class Feed:
         self, examples: Examples, terms: TrainingOptions, *, balanced: bool = False, paired: bool = False
     ) -> None:
         weights = balancing_weights(examples.cells.numpy()) if balanced else None
-        self.sampler = Sampler(
-            examples.images, examples.labels, examples.groups, size=terms.batch_size, weights=weights
-        )
-        self.terms = terms
-        twins = (examples.counterfactuals, examples.counterfactual_labels, examples.counterfactual_groups)
-        self.twins = [resident(part.flatten(0, 1)) for part in twins if paired and part is not None]
-        if paired and len(self.twins) < len(twins):
+        given = (examples.counterfactuals, examples.counterfactual_labels, examples.counterfactual_groups)
+        twins = [part for part in given if paired and part is not None]
+        if paired and len(twins) < len(given):
             raise ValueError("This method trains on counterfactuals: give them, with their labels and groups.")
+        self.sampler = Sampler(
+            examples.images, examples.labels, examples.groups, *twins, size=terms.batch_size, weights=weights
+        )
+        self.terms, self.twins = terms, [part.flatten(0, 1) for part in self.sampler.tensors[3:]]
 
     def __call__(self) -> Batch:
         rows = self.sampler.rows()
-        factual = [take(part, rows) for part in self.sampler.tensors]
+        factual = [take(part, rows) for part in self.sampler.tensors[:3]]
         if self.twins:
             choices = len(self.twins[0]) // len(self.sampler.tensors[0])
             rows = rows * choices + torch.randint_like(rows, choices)

@@ -21,6 +21,10 @@ class Method(Options):
     uses_counterfactuals: ClassVar[bool] = False
     """If so, a spec names it with a generator, as in `pair+cuvgan`."""
 
+    capturable: ClassVar[bool] = False
+    """Whether a GPU may record one update and replay it. A replay runs no Python, so `loss` must not count, branch or
+    draw random numbers there. A class of your own has to say so itself, whatever it inherits from."""
+
     balanced: bool = False
     """Whether batches draw every non-empty label × group cell equally often."""
 
@@ -61,6 +65,13 @@ class Method(Options):
             checks=terms.checks,
             unchecked=terms.unchecked,
             compile=terms.compile,
+            uncapturable=self._why_uncapturable(terms),
         )
         assert best is not None
         return Predictor(model, best)
+
+    def _why_uncapturable(self, terms: TrainingOptions) -> str | None:
+        kind = type(self)
+        if not (kind.__module__.startswith("cuvbench.") or vars(kind).get("capturable")):
+            return f"{kind.__name__} does not set capturable = True, and a replay would freeze its Python state"
+        return "your own backbone may decide in Python what to run, as layer dropout does" if terms.saved else None

@@ -1,13 +1,16 @@
 """Where the current job runs: its device, its seed, who hears of its progress, and where it checkpoints."""
 
 import itertools
+import os
 import random
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -27,15 +30,27 @@ class Runtime:
     progress: Progress = lambda stage, done, total: None
     checkpoints: Path | None = None
     """A folder that outlives a crash of this job, and is removed when the job is done."""
-    checkpoint_seconds: float = 60.0
-    """The most work that a crash may cost."""
+    checkpoint_share: float = 0.008
+    """The share of the time that checkpoints may take. With the one that ends a stage, it stays under 1%."""
     rehearsal: bool = False
     """Whether to try a few batches of each stage in place of training it."""
-    forecast: Callable[[str, float], None] = lambda stage, seconds: None
-    """Told, in a rehearsal, how many seconds longer each stage would have taken in full."""
+    spared: Callable[[str, float], None] = lambda stage, seconds: None
+    """Told the seconds of a stage that are not spent now: a rehearsal leaves them out, or a checkpoint holds them."""
+    notify: Callable[[str], None] = warnings.warn
+    """Told what the user should know about how the job runs."""
     started: float = field(default_factory=time.monotonic, compare=False)
+    processor_before: float = field(default_factory=lambda: _processor_seconds(), compare=False)
     stages: Iterator[int] = field(default_factory=itertools.count, compare=False)
     """Numbers the job's training stages, which is how a second attempt finds their checkpoints."""
+
+    def seconds(self) -> float:
+        """How long the job has run. On a CPU, the time in which other programs had its core does not count."""
+        elapsed = time.monotonic() - self.started
+        return min(elapsed, _processor_seconds() - self.processor_before) if self.device.type == "cpu" else elapsed
+
+
+def _processor_seconds() -> float:
+    return time.process_time() + sum(os.times()[2:4])  # with the children that have ended
 
 
 _current: ContextVar[Runtime] = ContextVar("runtime")
@@ -51,7 +66,7 @@ def running(runtime: Runtime) -> Iterator[None]:
     """Run a job with every random generator seeded, and hand the caller's random state back afterwards."""
     token, python_state, numpy_state = _current.set(runtime), random.getstate(), np.random.get_state()
     try:
-        with torch.random.fork_rng([runtime.device] if runtime.device.type == "cuda" else []):
+        with torch.random.fork_rng([runtime.device] if runtime.device.type == "cuda" else []), _full_float32():
             random.seed(runtime.seed)
             np.random.seed(runtime.seed)
             torch.manual_seed(runtime.seed)
@@ -60,6 +75,26 @@ def running(runtime: Runtime) -> Iterator[None]:
         random.setstate(python_state)
         np.random.set_state(numpy_state)
         _current.reset(token)
+
+
+@contextmanager
+def _full_float32() -> Iterator[None]:
+    """Left alone, recent GPUs round float32 to TF32, and a probability differs from the CPU's in the fourth decimal."""
+    cuda, cudnn = cast(tuple[Any, Any], (torch.backends.cuda, torch.backends.cudnn))
+    kernels = [cuda.matmul, cudnn.conv, cudnn.rnn]
+
+    def use(precisions: list[str]) -> None:
+        # Torch has an older switch too, and `torch.export` fails when the two disagree.
+        cuda.matmul.allow_tf32, cudnn.allow_tf32 = (precision == "tf32" for precision in precisions[:2])
+        for kernel, precision in zip(kernels, precisions, strict=True):
+            kernel.fp32_precision = precision
+
+    earlier = [kernel.fp32_precision for kernel in kernels]
+    use(["ieee"] * len(kernels))
+    try:
+        yield
+    finally:
+        use(earlier)
 
 
 def choose_device(name: str) -> torch.device:

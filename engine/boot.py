@@ -3,10 +3,12 @@
 So a file that is edited during a run, or while a job is queued, never stores its results under the old code's hash.
 """
 
+import gc
 import os
 import pickle
 import signal
 import sys
+from importlib import import_module
 from importlib.abc import SourceLoader
 from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_file_location
@@ -50,7 +52,12 @@ def main() -> None:
     os.dup2(2, 1)
     inbox: SimpleQueue[Any] = SimpleQueue()
     Thread(target=listen, args=(orders, inbox), daemon=True).start()
-    sys.path[:], modules = inbox.get()
+    sys.path[:], libraries = inbox.get()
+    gc.disable()  # importing makes no garbage, and would set off many collections
+    for name in libraries:
+        import_module(name)
+    sys.path[:], modules, environment = inbox.get()
+    os.environ.update(environment)  # CUDA reads its cards when it is first used, which importing does not do
     sys.meta_path.insert(0, PinnedSources(modules))
 
     from cuvbench.engine.worker import serve

@@ -29,6 +29,7 @@ class Display:
         self._overall = self._bars.add_task("")
         self._running: dict[str, TaskID] = {}
         self._ended = self._total = 0
+        self._noticed: set[str] = set()
 
     @contextmanager
     def following(self, nodes: Sequence[Node]) -> Iterator[None]:
@@ -40,6 +41,12 @@ class Display:
 
     def say(self, text: str, style: str | None = None) -> None:
         self._console.print(text, style=style, soft_wrap=True)
+
+    def notice(self, text: str) -> None:
+        """Say it once, however many steps it holds for."""
+        if text not in self._noticed:
+            self._noticed.add(text)
+            self.say(text, "yellow")
 
     def begin(self, node: Node) -> None:
         if node.name not in self._running:

@@ -67,7 +67,7 @@ def execute(
         if schedule.open() and slurm:
             SlurmQueue(schedule, store, slurm, jobs).run()
         elif schedule.open():
-            _run_here(schedule, store, graph.device, _job_count(schedule, graph.device, jobs))
+            _run_here(schedule, store, graph.device, jobs)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise DiskFullError(store.root) from error
@@ -83,23 +83,19 @@ def _local_device(name: str) -> str:
     return choose_device(name).type
 
 
-def _cards(device: str) -> list[str]:
-    return machine.cards() if device == "cuda" else []
-
-
-def _job_count(schedule: Schedule, device: str, jobs: int | None) -> int:
-    memory = max(node.step.memory for node in schedule.open())
-    return min(jobs or machine.default_jobs(memory, len(_cards(device))), len(schedule.open()))
-
-
-def _run_here(schedule: Schedule, store: Store, device: str, jobs: int, *, rehearsal: bool = False) -> dict[str, float]:
-    graph, nodes = schedule.graph, schedule.open()
+def _run_here(schedule: Schedule, store: Store, device: str, asked: int | None, *, rehearsal: bool = False) -> int:
+    """Return how many jobs ran at a time."""
+    graph, nodes, cards = schedule.graph, schedule.open(), machine.cards() if device == "cuda" else []
+    memory = max(node.step.memory for node in nodes)
+    jobs = min(asked or machine.default_jobs(memory, len(cards)), len(nodes))
+    extra = 0 if asked or cards else max(0, min(jobs - 1, machine.fitting_workers(memory, 0) - jobs))
     stored = {name: result.folder for name, result in schedule.results.items() if result.folder and rehearsal}
     pool = Pool(
         schedule,
         lambda node: Order(node.name, graph.pack(node), node.modules, store, device, rehearsal, stored),
         jobs,
-        _cards(device),
+        cards,
+        extra,
     )
     verb = "Trying" if rehearsal else "Running"
     schedule.display.say(f"{verb} {len(nodes)} of {len(graph.nodes)} steps on {device}, {jobs} at a time.")
@@ -108,7 +104,7 @@ def _run_here(schedule: Schedule, store: Store, device: str, jobs: int, *, rehea
             pool.run()
     finally:
         store.sweep()
-    return pool.forecasts
+    return jobs
 
 
 def _rehearse(schedule: Schedule, store: Store, jobs: int | None, *, on_slurm: bool) -> float:
@@ -116,10 +112,9 @@ def _rehearse(schedule: Schedule, store: Store, jobs: int | None, *, on_slurm: b
     if not (nodes := schedule.open()):
         return 0.0
     device = _local_device("auto") if on_slurm and schedule.graph.device == "cuda" else schedule.graph.device
-    here = _job_count(schedule, device, None if on_slurm else jobs)
     with TemporaryDirectory(prefix="cuvbench-") as folder:
-        forecasts = _run_here(schedule, Store(Path(folder)), device, here, rehearsal=True)
-    seconds = {node.name: (schedule.results[node.name].seconds or 0) + forecasts.get(node.name, 0) for node in nodes}
+        here = _run_here(schedule, Store(Path(folder)), device, None if on_slurm else jobs, rehearsal=True)
+    seconds = {node.name: schedule.results[node.name].seconds or 0 for node in nodes}
     schedule.results |= {node.name: replace(schedule.results[node.name], folder=None, log=None) for node in nodes}
     longest = max(schedule.graph.chains(lambda node: seconds.get(node.name, 0)).values())
     return max(longest, sum(seconds.values()) / ((jobs or len(nodes)) if on_slurm else here))

@@ -21,8 +21,12 @@ def cards() -> list[str]:
 
 def default_jobs(step_memory: int, card_count: int) -> int:
     """A job for each core, as far as free memory and the GPUs allow."""
-    fitting = free_memory() // (_WORKER_BYTES["cuda" if card_count else "cpu"] + step_memory)
+    fitting = fitting_workers(step_memory, card_count)
     return max(1, min(cores(), fitting, card_count * _STEPS_PER_CARD or fitting))
+
+
+def fitting_workers(step_memory: int, card_count: int) -> int:
+    return free_memory() // (_WORKER_BYTES["cuda" if card_count else "cpu"] + step_memory)
 
 
 def cores() -> int:

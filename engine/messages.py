@@ -31,8 +31,8 @@ class Advance:
 @dataclass(frozen=True)
 class Finished:
     result: StepResult
-    forecast: float = 0.0
-    """The seconds of training that a rehearsal left out."""
+    notices: tuple[str, ...] = ()
+    """What the user should know about how it ran."""
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,23 @@ from cuvbench.engine.process import Worker, code_of
 from cuvbench.engine.schedule import Schedule
 from cuvbench.engine.store import DiskFullError, StepResult
 
+_START_SECONDS = 3  # what another worker costs
+
 
 class Pool:
-    def __init__(self, schedule: Schedule, order: Callable[[Node], Order], jobs: int, cards: Sequence[str]) -> None:
-        self.forecasts: dict[str, float] = {}
-        self._schedule, self._order, self._jobs, self._cards = schedule, order, jobs, cards
+    """Runs `jobs` steps at a time, and up to `extra` more where the last ones would leave cores idle."""
+
+    def __init__(
+        self, schedule: Schedule, order: Callable[[Node], Order], jobs: int, cards: Sequence[str], extra: int = 0
+    ) -> None:
+        self._schedule, self._order, self._jobs, self._cards, self._extra = schedule, order, jobs, cards, extra
         self._code = code_of(schedule.graph)
         self._chains = schedule.graph.chains(lambda node: node.step.cost)
         self._replies: SimpleQueue[tuple[Worker, Reply]] = SimpleQueue()
         self._workers: list[Worker] = []
         self._busy: dict[Worker, tuple[Node, Order]] = {}
         self._second_tries: set[str] = set()
+        self._shares_done: dict[str, float] = {}
 
     def run(self) -> None:
         """Go on until every step has ended. No worker outlives this call."""
@@ -43,14 +49,27 @@ class Pool:
                 self._dismiss(*self._workers)  # idle workers hold memory too
                 self._start(retry)
             return
-        for node in sorted(ready, key=lambda node: -self._chains[node.name])[: self._jobs - len(running)]:
+        for node in sorted(ready, key=lambda node: -self._chains[node.name]):
+            beyond = len(self._busy) - self._jobs
+            if beyond >= 0 and not (beyond < self._extra and self._would_end_late(node)):
+                break
             self._start(node)
+
+    def _would_end_late(self, node: Node) -> bool:
+        """Whether waiting for a free core would delay the end. Three equal steps end soonest if they share two."""
+        spent = {
+            running.name: running.step.cost * self._shares_done[running.name] for running, _ in self._busy.values()
+        }
+        left = {one.name: one.step.cost - spent.get(one.name, 0) for one in self._schedule.open()}
+        soonest = max(sum(left.values()) / self._jobs, *(self._chains[name] - spent.get(name, 0) for name in left))
+        wait = min((left[name] for name in spent), default=0)
+        return wait + self._chains[node.name] > soonest + _START_SECONDS
 
     def _start(self, node: Node) -> None:
         idle = [worker for worker in self._workers if worker not in self._busy] or [self._hire()]
         worker = min(idle, key=lambda worker: sum(other.card == worker.card for other in self._busy))
         order = self._order(node)
-        self._busy[worker] = node, order
+        self._busy[worker], self._shares_done[node.name] = (node, order), 0
         self._schedule.display.begin(node)
         worker.give(order)
 
@@ -61,11 +80,13 @@ class Pool:
             return False
         node, order = self._busy[worker]
         if isinstance(reply, Advance):
+            self._shares_done[node.name] = reply.done / max(reply.total, 1)
             self._schedule.display.advance(node, reply)
             return False
         del self._busy[worker]
         if isinstance(reply, Finished):
-            self.forecasts[node.name] = reply.forecast
+            for notice in reply.notices:
+                self._schedule.display.notice(notice)
             self._schedule.record(node, reply.result)
             if reply.result.status == "failed" and self._cards:
                 self._dismiss(worker)  # a CUDA error spoils its process for good

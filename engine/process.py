@@ -9,64 +9,91 @@ import pickle
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
 from typing import IO, Any, cast
 
 from cuvbench.engine.graph import StepGraph
+from cuvbench.engine.machine import default_jobs
 from cuvbench.engine.messages import Order, Reply, Stopped
 
 # The order of a sum depends on the number of threads, and the order of a set on the hash seed.
 _REPEATABLE = {"PYTHONHASHSEED": "0"} | dict.fromkeys(
     ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "NUMEXPR_NUM_THREADS"), "1"
 )
-# By default glibc hands each freed batch back to the system, and the next one pays a fault for every page.
-_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
+_BOOT = Path(__file__).with_name("boot.py")
+_TRAINING_IMPORTS = ("torch", "torch._dynamo", "pandas")  # torch's optimisers import the second
+_MOST_EARLY = 4  # as many as share a GPU
+_early: list[subprocess.Popen[bytes]] = []
 
 Code = tuple[list[str], dict[str, Any]]
 """Where a worker imports from, and the sources that were hashed."""
 
 
 def code_of(graph: StepGraph) -> Code:
-    return [str(Path(folder).absolute()) for folder in sys.path], graph.sources.texts
+    return _import_path(), graph.sources.texts
+
+
+@contextmanager
+def early_workers(jobs: int | None) -> Iterator[None]:
+    """Start processes that import torch while the caller does the same and plans its steps. Workers take them over."""
+    started = [_launch(_import_path(), _TRAINING_IMPORTS) for _ in range(min(jobs or default_jobs(0, 0), _MOST_EARLY))]
+    _early.extend(started)
+    try:
+        yield
+    finally:
+        for process in filter(_early.__contains__, started):
+            _early.remove(process)
+            _stop(process)
+            cast(IO[bytes], process.stdout).close()
 
 
 class Worker:
     """Puts `(worker, reply)` on `replies`. Its last reply, whatever ends it, is `Stopped("death")`."""
 
     def __init__(self, code: Code, replies: "SimpleQueue[tuple[Worker, Reply]]", card: str | None = None) -> None:
-        self.card = card
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-u", "-X", "faulthandler", str(Path(__file__).with_name("boot.py"))],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=_ALLOCATOR | os.environ | _REPEATABLE | ({"CUDA_VISIBLE_DEVICES": card} if card else {}),
-        )
-        self._orders, self._replies = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
+        self.card, self._process = card, _early.pop() if _early else _launch(code[0], ())
         Thread(target=self._listen, args=(replies,), daemon=True).start()
-        self._send(code)
+        _send(self._process, (*code, {"CUDA_VISIBLE_DEVICES": card} if card else {}))
 
     def give(self, order: Order) -> None:
-        self._send(pickle.dumps(order))  # as bytes, since the worker's listening thread must import nothing
+        _send(self._process, pickle.dumps(order))  # as bytes, since the worker's listening thread must import nothing
 
     def stop(self) -> None:
-        self._process.kill()
-        self._process.wait()
-        with suppress(OSError):
-            self._orders.close()
-
-    def _send(self, message: object) -> None:
-        with suppress(BrokenPipeError):  # the listener reports the death
-            pickle.dump(message, self._orders)
-            self._orders.flush()
+        _stop(self._process)
 
     def _listen(self, replies: "SimpleQueue[tuple[Worker, Reply]]") -> None:
-        with self._replies, suppress(EOFError, pickle.UnpicklingError):
+        with cast(IO[bytes], self._process.stdout) as pipe, suppress(EOFError, pickle.UnpicklingError):
             while True:
-                replies.put((self, pickle.load(self._replies)))
+                replies.put((self, pickle.load(pipe)))
         replies.put((self, Stopped("death", _epitaph(self._process.wait()))))
+
+
+def _import_path() -> list[str]:
+    return [str(Path(folder).absolute()) for folder in sys.path]
+
+
+def _launch(path: list[str], imports: tuple[str, ...]) -> subprocess.Popen[bytes]:
+    command = [sys.executable, "-P", "-u", "-X", "faulthandler", str(_BOOT)]
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | _REPEATABLE)
+    _send(process, (path, imports))
+    return process
+
+
+def _send(process: subprocess.Popen[bytes], message: object) -> None:
+    with suppress(BrokenPipeError):  # the listener reports the death
+        pickle.dump(message, pipe := cast(IO[bytes], process.stdin))
+        pipe.flush()
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    process.wait()
+    with suppress(OSError):
+        cast(IO[bytes], process.stdin).close()
 
 
 def _epitaph(status: int) -> str:

@@ -6,7 +6,6 @@ import os
 import pickle
 import shutil
 import sys
-import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +16,7 @@ from typing import IO
 import torch
 
 from cuvbench.core.errors import InputError, NotApplicableError, TrainingError
+from cuvbench.core.memory import keep_freed_memory
 from cuvbench.core.runtime import Runtime, running
 from cuvbench.engine.messages import Advance, Finished, Order, Reply, Stopped
 from cuvbench.engine.reads import Watch
@@ -32,6 +32,8 @@ def serve(receive: Callable[[], bytes], replies: IO[bytes]) -> None:
             os._exit(0)
 
     gc.freeze()  # what importing torch made is never garbage, and would slow every collection
+    gc.enable()
+    keep_freed_memory()
     watch = Watch()
     while True:
         send(_attempt(pickle.loads(receive()), send, watch))
@@ -58,7 +60,7 @@ def _perform(order: Order, send: Callable[[Reply], None], watch: Watch) -> Finis
     store, name, elsewhere = order.store, order.name, order.elsewhere or {}
     watch.follow(order.modules, store.root)
     step, names = pickle.loads(order.packed)
-    forecasts: list[float] = []
+    spared, notices = list[float](), list[str]()
     store.checkpoints(name).mkdir(parents=True, exist_ok=True)
     runtime = Runtime(
         device=torch.device(order.device),
@@ -66,20 +68,21 @@ def _perform(order: Order, send: Callable[[Reply], None], watch: Watch) -> Finis
         progress=lambda stage, done, total: send(Advance(stage, done, total)),
         checkpoints=store.checkpoints(name),
         rehearsal=order.rehearsal,
-        forecast=lambda stage, seconds: forecasts.append(seconds),
+        spared=lambda stage, seconds: spared.append(seconds),
+        notify=notices.append,
     )
     torch.set_num_threads(1)
-    started = time.perf_counter()
     try:
         with store.drafting(name) as draft, running(runtime):
             step.run(draft, lambda source: elsewhere.get(names[source], store.root / names[source]))
-            seconds = time.perf_counter() - started
+            seconds = runtime.seconds() + sum(spared)
             store.commit(draft, step.title, seconds, reads=watch.reads())
     except NotApplicableError as error:
         with store.drafting(name) as draft:
             store.commit(draft, step.title, 0, not_applicable=str(error), reads=watch.reads())
         return Finished(StepResult("not applicable", str(error)))
-    return Finished(StepResult("done", folder=store.root / name, seconds=seconds), sum(forecasts))
+    print(*notices, sep="\n", end="")  # into the log, for a job on a cluster
+    return Finished(StepResult("done", folder=store.root / name, seconds=seconds), tuple(notices))
 
 
 def _diagnose(error: BaseException, order: Order) -> Finished | Stopped:

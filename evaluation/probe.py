@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from pydantic import PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import mse_loss, softplus
+from torch.nn.functional import softplus
 
 from cuvbench.classifiers.backbones import small_cnn
 from cuvbench.core.attributes import Schema, Values
@@ -16,6 +16,7 @@ from cuvbench.core.coding import Coding
 from cuvbench.core.faces.skin import SKIN_TONE, skin_tone
 from cuvbench.core.images import conform
 from cuvbench.core.options import Options
+from cuvbench.core.runtime import current
 from cuvbench.core.samples import Samples, Shape
 from cuvbench.core.training import Objective, Sampler, infer, place, train
 from cuvbench.core.weights import load_weights, read_layout, save_weights
@@ -41,15 +42,15 @@ class Probe:
         """Give it unbiased or balanced samples, lest it learn a shortcut too."""
         probe = cls(samples.shape, samples.schema)
         coding, network = probe.coding, probe.network
-        numbers, categories = (mask.nonzero()[:, 0].tolist() for mask in (~coding.categorical, coding.categorical))
+        categorical = coding.categorical.to(current().device)
 
-        def error(outputs: Tensor, targets: Tensor) -> Tensor:
+        def error(outputs: Tensor, targets: Tensor, categorical: Tensor) -> Tensor:
             # In logarithms, so that an attribute that can be read exactly is not drowned by one that cannot.
-            squares = mse_loss(outputs, targets, reduction="none").mean(0)[numbers]
-            return (squares + 1e-6).log().sum() / 10 + softplus(-outputs * targets).mean(0)[categories].sum()
+            numbers = ((outputs - targets).square().mean(0) + 1e-6).log() / 10
+            return torch.where(categorical, softplus(-outputs * targets).mean(0), numbers).sum()
 
         def loss(images: Tensor, targets: Tensor) -> Tensor:
-            return error(network(images + _NOISE * torch.randn_like(images[:1])).float(), targets)
+            return error(network(images + _NOISE * torch.randn_like(images[:1])).float(), targets, categorical)
 
         expected = coding.encode(validation.attributes)
         train(
@@ -57,7 +58,7 @@ class Probe:
             [Objective(network, loss, 3e-3, weight_decay=0.05, clip=1.0)],
             Sampler(samples.images, coding.encode(samples.attributes), size=48, weights=samples.weights),
             updates=options.updates,
-            score=lambda: -float(error(infer(network, validation.images), expected)),
+            score=lambda: -float(error(infer(network, validation.images), expected, coding.categorical)),
             checks=5,
         )
         return probe

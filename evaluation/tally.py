@@ -42,12 +42,12 @@ class Tally:
         if clusters is None:
             sums = [[np.bincount(groups[rows], minlength=width) for rows in (hit & base, base)] for hit, base in rates]
             return cls.of_images(*np.swapaxes(sums, 0, 1))
-        owners, unit = np.unique(clusters * width + groups, return_inverse=True)
+        owners, unit = _numbered(clusters * width + groups)
         tallies = []
         for hit, base in rates:
             hits, images = (np.bincount(unit[rows], minlength=len(owners)) for rows in (hit & base, base))
             span, counted = images.max() + 1, images > 0
-            kinds, kind = np.unique((hits * span + images)[counted], return_inverse=True)
+            kinds, kind = _numbered((hits * span + images)[counted])
             units = np.bincount(owners[counted] % width * len(kinds) + kind, minlength=width * len(kinds))
             tallies.append(cls(units.reshape(1, width, len(kinds)), np.stack(np.divmod(kinds, span), axis=1)))
         return cls.stack(tallies)
@@ -137,6 +137,14 @@ def exact_limits(rates: Floats, sizes: Floats, alpha: float) -> tuple[Floats, Fl
     hits, misses = rates * sizes, (1 - rates) * sizes
     low = np.where(hits == 0, 0.0, betaincinv(hits, misses + 1, alpha / 2))
     return low, np.where(misses == 0, 1.0, 1 - betaincinv(misses, hits + 1, alpha / 2))
+
+
+def _numbered(keys: Integers) -> tuple[Integers, Integers]:
+    """The different keys in order, and each one's place among them. Where they lie close, counting beats sorting."""
+    if keys.max(initial=0) > 8 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    used = np.bincount(keys) > 0
+    return np.flatnonzero(used), (np.cumsum(used) - 1)[keys]
 
 
 def _ratio(numerator: Integers, denominator: Integers) -> Floats:

@@ -74,7 +74,8 @@ class Inference:
     ) -> Evidence:
         """All input is read, and refused if it is wrong, before any model runs."""
         location, options = self.location, self.options
-        with progress_bars(True) as progress, running(Runtime(choose_device(options.device), self.seed, progress)):
+        device, notices = choose_device(options.device), list[str]()
+        with progress_bars(True) as progress, running(Runtime(device, self.seed, progress, notify=notices.append)):
             images = location.images(audited.table, audited.positions)
             editor = (
                 None if self.generator is None else Editor(self.generator, audited, images, renaming, options.trust)
@@ -86,6 +87,7 @@ class Inference:
 
             panel = Panel.load(self.models, options, audited, images, pictures)
             evidence = Evidence(list(panel.subjects.values()), images_hash=images.digest())
+            evidence.notes += notices
             source: Generated | Supplied | None = supplied
             slow = bool(editor and editor.generator.slow)
             sample, thorough = self.sample or (SLOW_SAMPLE if slow else None), self.sweeps or not slow

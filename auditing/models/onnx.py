@@ -13,9 +13,11 @@ from cuvbench.auditing.models.options import INPUT_OPTIONS
 from cuvbench.classifiers.onnx import IMAGES_KEY, ORIGIN_KEY
 from cuvbench.core.errors import InputError, listing, require
 from cuvbench.core.images.fingerprints import Fingerprints
+from cuvbench.core.runtime import current
 
 # Never `preprocess` or `trust`: a file must not choose code to run.
 _METADATA = (*INPUT_OPTIONS, "output", "output_kind", "threshold")
+_CUDA = "CUDAExecutionProvider"
 _TYPES = {"float": torch.float32, "float16": torch.float16, "double": torch.float64, "uint8": torch.uint8}
 
 
@@ -23,8 +25,11 @@ def from_onnx(path: Path, device: torch.device) -> Network:
     runtime = require("onnxruntime", extra="onnx")
     settings = runtime.SessionOptions()
     settings.intra_op_num_threads, settings.log_severity_level = torch.get_num_threads(), 4  # errors are raised anyway
-    wanted = ["CUDAExecutionProvider"] * (device.type == "cuda") + ["CPUExecutionProvider"]
-    session = runtime.InferenceSession(path, settings, [p for p in wanted if p in runtime.get_available_providers()])
+    on_gpu = device.type == "cuda" and _CUDA in runtime.get_available_providers()
+    session = runtime.InferenceSession(path, settings, [(_CUDA, {"use_tf32": "0"})] * on_gpu + ["CPUExecutionProvider"])
+    if device.type == "cuda" and _CUDA not in session.get_providers():
+        cause = "could not start CUDA" if on_gpu else "was installed without CUDA. For the GPU, install onnxruntime-gpu"
+        current().notify(f"{path.name} ran on the CPU, because ONNX Runtime {cause}.")
 
     images, *others = session.get_inputs()
     dtype = _TYPES.get(images.type.removeprefix("tensor(").removesuffix(")"))

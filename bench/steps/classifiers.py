@@ -13,6 +13,7 @@ from torch import Tensor
 from cuvbench.bench.data import DataSource
 from cuvbench.bench.predicting import SplitPredictions
 from cuvbench.bench.steps.counterfactuals import CounterfactualImages, Counterfactuals
+from cuvbench.classifiers.backbones import SMALL_CNNS
 from cuvbench.classifiers.method import Method
 from cuvbench.classifiers.options import TrainingOptions
 from cuvbench.classifiers.predictor import ORIGIN, load_classifier
@@ -44,7 +45,9 @@ class FitClassifier(Step):
     """A hash of the user's own model, where the terms name one."""
     counterfactuals: Counterfactuals | None
 
-    cost = 8
+    @property
+    def cost(self) -> float:
+        return 15 if self.terms.backbone in SMALL_CNNS else 300
 
     @property
     def memory(self) -> int:

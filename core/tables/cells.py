@@ -29,7 +29,10 @@ def visible(text: pd.Series) -> pd.Series:
 
 def fold(text: pd.Series) -> pd.Series:
     """Without what a reader would not notice: letter case, how an accent is encoded, spacing, and a full stop."""
-    plain = visible(text).str.normalize("NFKC").str.lower().str.replace(r"[\s\x00-\x1f]+", " ", regex=True)
+    plain = visible(text)
+    accented = plain.str.contains(r"[^\x00-\x7f]")  # normalising goes cell by cell in Python
+    plain = plain.mask(accented, plain[accented].str.normalize("NFKC"))
+    plain = plain.str.lower().str.replace(r"[\s\x00-\x1f]+", " ", regex=True)
     return plain.str.strip().str.removesuffix(".")
 
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from cuvbench.core.runtime import current
 from cuvbench.core.samples import to_float
+from cuvbench.core.training.capture import refuse_capture
 
 M = TypeVar("M", bound=nn.Module)
 
@@ -33,7 +34,9 @@ def resident(tensor: Tensor) -> Tensor:
 
 def take(tensor: Tensor, rows: Tensor) -> Tensor:
     """Some rows of a tensor, on the job's device. uint8 images come back as floats in [0, 1]."""
-    return _ready(tensor.index_select(0, _send(rows, tensor.device)), current().device)
+    if tensor.device.type != (device := current().device).type:
+        refuse_capture("the training data does not fit on the GPU")
+    return _ready(tensor.index_select(0, _send(rows, tensor.device)), device)
 
 
 class Sampler:
@@ -41,13 +44,15 @@ class Sampler:
 
     def __init__(self, *tensors: Tensor, size: int, weights: NDArray[np.float64] | None = None) -> None:
         self.size, self.tensors = size, [resident(tensor) for tensor in tensors]
-        self.cumulative = None if weights is None else torch.from_numpy(np.cumsum(weights)[:-1] / weights.sum())
+        # Rows are drawn where the data is. Bringing them back from a GPU would make the host wait at every update.
+        self.device = next((tensor.device for tensor in self.tensors if tensor.is_cpu), current().device)
+        cumulative = None if weights is None else np.cumsum(weights)[:-1] / weights.sum()
+        self.cumulative = None if cumulative is None else torch.from_numpy(cumulative).to(self.device)
 
     def rows(self) -> Tensor:
-        """Drawn on the CPU, so that a seed gives the same batches on every device."""
         if self.cumulative is None:
-            return torch.randint(len(self.tensors[0]), (self.size,))
-        return torch.searchsorted(self.cumulative, torch.rand(self.size, dtype=torch.float64))
+            return torch.randint(len(self.tensors[0]), (self.size,), device=self.device)
+        return torch.searchsorted(self.cumulative, torch.rand(self.size, dtype=torch.float64, device=self.device))
 
     def __call__(self) -> tuple[Tensor, ...]:
         rows = self.rows()

@@ -16,24 +16,34 @@ from cuvbench.core.folders import replacing
 from cuvbench.core.runtime import Runtime
 
 FORMAT = 1
+_FIRST_SECONDS, _FIRST_BYTES_A_SECOND = 0.01, 2e8  # what a checkpoint is taken to cost, until one has been timed
 
 
 class Checkpoint:
     """Holds named tensors, plain values, and the state of torch's, NumPy's and Python's global random generators."""
 
-    def __init__(self, runtime: Runtime, stage: str, updates: int) -> None:
+    def __init__(self, runtime: Runtime, stage: str, updates: int, size: int) -> None:
         self.runtime, self.identity = runtime, json.dumps([FORMAT, stage, updates, runtime.seed, runtime.device.type])
-        folder = None if runtime.rehearsal else runtime.checkpoints
-        self.path = folder / f"stage-{next(runtime.stages)}.safetensors" if folder else None
-        self.saved = runtime.started
+        folder, self.number = None if runtime.rehearsal else runtime.checkpoints, next(runtime.stages)
+        self.path = folder / f"stage-{self.number}.safetensors" if folder else None
+        self.saved, self.cost = time.monotonic(), _FIRST_SECONDS + size / _FIRST_BYTES_A_SECOND
 
     def due(self, *, finished: bool) -> bool:
-        """A job's first minute is cheaper to repeat than to store. After it, each minute and each stage is stored."""
+        """Whether enough work is at stake to pay for one. At the end of a stage, that is all of the job's."""
         since = self.runtime.started if finished else self.saved
-        return self.path is not None and time.monotonic() - since >= self.runtime.checkpoint_seconds
+        return self.path is not None and (time.monotonic() - since) * self.runtime.checkpoint_share >= self.cost
+
+    def drop_later(self) -> None:
+        """A GPU does not repeat a stage bit for bit, so what later stages built on its first outcome would not fit."""
+        for path in self.path.parent.glob("stage-*") if self.path and self.runtime.device.type == "cuda" else ():
+            if int(path.stem.removeprefix("stage-")) > self.number:
+                path.unlink()
 
     def save(self, tensors: Mapping[str, Tensor], values: Mapping[str, Any]) -> None:
         assert self.path
+        if self.runtime.device.type == "cuda":
+            torch.cuda.synchronize()  # updates that are still queued are no cost of the checkpoint
+        began = time.monotonic()
         stored = {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
         stored["random/cpu"] = torch.get_rng_state()
         if self.runtime.device.type == "cuda":
@@ -43,6 +53,7 @@ class Checkpoint:
         with replacing(self.path) as draft:
             save_file(stored, draft, {"identity": self.identity, "plain": plain})
         self.saved = time.monotonic()
+        self.cost = self.saved - began
 
     def restore(self, tensors: Mapping[str, Tensor]) -> dict[str, Any] | None:
         """Fill `tensors` in place and return the plain values. A missing or damaged file changes nothing."""

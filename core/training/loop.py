@@ -1,4 +1,4 @@
-"""The training loop of every network: schedule, selection on validation, progress, checkpoints and rehearsal."""
+"""The training loop of every network: schedule, selection, progress, checkpoints, capture and rehearsal."""
 
 import math
 import time
@@ -11,12 +11,15 @@ import torch
 from torch import Tensor, nn
 
 from cuvbench.core.errors import TrainingError
+from cuvbench.core.memory import keep_freed_memory
 from cuvbench.core.runtime import current
+from cuvbench.core.training.capture import CapturedUpdate, CaptureError
 from cuvbench.core.training.checkpoints import Checkpoint
 from cuvbench.core.training.optimizer import Objective, Optimizer, half_precision
 
 _PROGRESS_EVERY = 20
 _WARM_UP = 0.03
+_CAPTURING_DEVICE = "cuda"
 _REHEARSED_UPDATES, _REHEARSED_SECONDS = 8, 1.0
 
 
@@ -33,6 +36,7 @@ def train(
     schedule: Literal["cosine", "constant"] = "cosine",
     mixed_precision: bool = True,
     compile: bool = False,
+    uncapturable: str | None = None,
 ) -> float | None:
     """Step each objective in turn on `loss(*draw())`, `updates` times, and leave the networks in eval mode.
 
@@ -41,28 +45,39 @@ def train(
 
     A checkpoint holds the objectives' networks and the global random generators. So whatever changes from one update
     to the next belongs in a buffer of such a network, and `draw` must not have a generator of its own.
+
+    On a GPU, one update is recorded and then replayed without its Python code. Where `draw` or a loss may decide or
+    count anything in Python, `uncapturable` must say so, in words for the user.
     """
     runtime = current()
     half = half_precision(runtime.device) if mixed_precision else None
-    state = _Stage(
-        stage, [Optimizer(objective, runtime.device, half, compile) for objective in objectives], draw, score
-    )
+    # `torch.compile` makes graphs of its own.
+    captured = runtime.device.type == _CAPTURING_DEVICE and not compile and updates > 0
+    if captured and (reason := uncapturable or "this GPU computes in float16" * (half == torch.float16)):
+        captured = False
+        _tell_of_plain_updates(reason)
+    keep_freed_memory()
+    optimizers = [Optimizer(one, runtime.device, half, compile=compile, captured=captured) for one in objectives]
+    state = _Stage(stage, optimizers, draw, score, captured)
     checked = {math.ceil(updates * (1 - (1 - unchecked) * left / checks)) for left in range(checks)}
     if not updates:
         return state.finish()
     if runtime.rehearsal:
-        runtime.forecast(stage, state.rehearse(updates, len(checked)))
+        runtime.spared(stage, state.rehearse(updates, len(checked)))
         return state.finish()
 
-    checkpoint = Checkpoint(runtime, stage, updates)
+    checkpoint = Checkpoint(runtime, stage, updates, sum(tensor.nbytes for tensor in state.tensors().values()))
     state.resume(checkpoint)
     position = state.position
+    runtime.spared(stage, position.seconds)
+    began = runtime.seconds() - position.seconds
     while not position.finished:
         state.update(_cosine((position.update + 1) / (updates + 1)) if schedule == "cosine" else 1.0)
         if position.update in checked:
             state.check()
         position.finished = position.update >= updates or position.waited == patience
         if checkpoint.due(finished=position.finished):
+            position.seconds = runtime.seconds() - began
             state.save(checkpoint)
         if position.update % _PROGRESS_EVERY == 0:
             runtime.progress(stage, position.update, updates)
@@ -77,6 +92,8 @@ class _Position:
     waited: int = 0
     """Checks since the best one."""
     finished: bool = False
+    seconds: float = 0.0
+    """What the updates up to the last checkpoint took, over all attempts."""
 
 
 class _Stage:
@@ -88,18 +105,29 @@ class _Stage:
         optimizers: list[Optimizer],
         draw: Callable[[], Sequence[Any]],
         score: Callable[[], float] | None,
+        captured: bool,
     ) -> None:
         self.name, self.optimizers, self.draw, self.score = name, optimizers, draw, score
         self.networks = nn.ModuleList(optimizer.objective.network for optimizer in optimizers).train()
         self.best_state = deepcopy(self.networks.state_dict()) if score else {}
         self.total = torch.zeros((), device=current().device)  # of all losses: one NaN stays in it until it is read
         self.position = _Position()
+        self.captured = CapturedUpdate(self._step, current().device) if captured else None
 
     def update(self, rate: float) -> None:
+        try:
+            (self.captured or self._step)(rate)
+        except CaptureError as error:
+            _tell_of_plain_updates(str(error))
+            self.captured = None
+            self.networks.zero_grad()
+            self._step(rate)
+        self.position.update += 1
+
+    def _step(self, rate: float | Tensor) -> None:
         batch = self.draw()
         for optimizer in self.optimizers:
             self.total += optimizer.update(batch, rate)
-        self.position.update += 1
 
     def check(self) -> None:
         position = self.position
@@ -120,6 +148,7 @@ class _Stage:
         if self.position.best is not None:
             self.networks.load_state_dict(self.best_state)
         self.networks.eval()
+        self.captured = None  # its graph holds GPU memory, and refers back to this stage
         return self.position.best
 
     def rehearse(self, updates: int, checks: int) -> float:
@@ -137,16 +166,18 @@ class _Stage:
 
     def save(self, checkpoint: Checkpoint) -> None:
         scalers = [optimizer.scaler.state_dict() for optimizer in self.optimizers]
-        checkpoint.save(self._tensors(), {"position": asdict(self.position), "scalers": scalers})
+        checkpoint.save(self.tensors(), {"position": asdict(self.position), "scalers": scalers})
 
     def resume(self, checkpoint: Checkpoint) -> None:
-        if values := checkpoint.restore(self._tensors()):
+        if values := checkpoint.restore(self.tensors()):
             self.position = _Position(**values["position"])
             for optimizer, scaler in zip(self.optimizers, values["scalers"], strict=True):
                 if scaler:
                     optimizer.scaler.load_state_dict(scaler)
+        if not self.position.finished:
+            checkpoint.drop_later()
 
-    def _tensors(self) -> dict[str, Tensor]:
+    def tensors(self) -> dict[str, Tensor]:
         moments = (
             moment for optimizer in self.optimizers for own in optimizer.adamw.state.values() for moment in own.values()
         )
@@ -156,6 +187,10 @@ class _Stage:
             **{f"best/{name}": tensor for name, tensor in self.best_state.items()},
             **{f"moment/{index}": moment for index, moment in enumerate(moments)},
         }
+
+
+def _tell_of_plain_updates(reason: str) -> None:
+    current().notify(f"Updates are not captured as a CUDA graph, so small networks train more slowly: {reason}.")
 
 
 def _cosine(progress: float) -> float:

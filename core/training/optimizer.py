@@ -32,14 +32,21 @@ def half_precision(device: torch.device) -> torch.dtype | None:
 class Optimizer:
     """An objective with its AdamW and its loss scale. No update reads a value back from the device."""
 
-    def __init__(self, objective: Objective, device: torch.device, half: torch.dtype | None, compile: bool) -> None:
+    def __init__(
+        self, objective: Objective, device: torch.device, half: torch.dtype | None, *, compile: bool, captured: bool
+    ) -> None:
         self.objective, self.device, self.half = objective, device, half
         self.loss = objective.loss
         if compile:
             self.loss = torch.compile(self.loss, mode="reduce-overhead" if device.type == "cuda" else None)
         self.parameters = [parameter for parameter in objective.network.parameters() if parameter.requires_grad]
         self.adamw = torch.optim.AdamW(
-            self.parameters, objective.learning_rate, objective.betas, weight_decay=objective.weight_decay, fused=True
+            self.parameters,
+            objective.learning_rate,
+            objective.betas,
+            weight_decay=objective.weight_decay,
+            fused=True,
+            capturable=captured,
         )
         self.scaler = torch.GradScaler(device.type, enabled=half == torch.float16)
         self.adamw.zero_grad()
@@ -48,7 +55,7 @@ class Optimizer:
             moments = {name: torch.zeros_like(own) for name in ("exp_avg", "exp_avg_sq")}
             self.adamw.state[own] = moments | {"step": torch.zeros((), device=own.device)}
 
-    def update(self, batch: Sequence[Any], rate: float) -> Tensor:
+    def update(self, batch: Sequence[Any], rate: float | Tensor) -> Tensor:
         """Take one step at `rate` times the objective's learning rate, and return the loss."""
         self.adamw.param_groups[0]["lr"] = self.objective.learning_rate * rate
         with torch.autocast(self.device.type, self.half) if self.half else nullcontext():

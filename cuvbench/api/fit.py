@@ -10,7 +10,7 @@ from torch import Tensor
 from cuvbench.bench.data import SplitData
 from cuvbench.bench.datasets.aligned import load_faces
 from cuvbench.bench.datasets.folder import Folder
-from cuvbench.bench.fitting import fit_and_score
+from cuvbench.bench.fitting import fit_and_score, leaving_a_core
 from cuvbench.core.causal import parse_graph
 from cuvbench.core.columns import read_attributes
 from cuvbench.core.errors import InputError, TrainingError
@@ -83,7 +83,7 @@ def fit(
     }
     folder = Folder.parse({"path": ".", "attributes": names, "test_share": 0, **reading}, owner="the options")
 
-    with progress_bars(progress) as bars, running(Runtime(choose_device(device), seed, bars)):
+    with progress_bars(progress) as bars, running(Runtime(choose_device(device), seed, bars)), leaving_a_core():
         if faces:
             loaded, trained_on = load_faces(folder, table, images)
         else:

@@ -22,12 +22,16 @@ def report(runs: str | Path | Iterable[str | Path], *, out: str | Path, no_image
     out = Path(out).expanduser()
     if not folders:
         raise InputError("Name at least one run's folder.")
-    records = [locate_pictures(load_run(folder), folder, shown=not no_images) for folder in folders]
-    sources = [load_source(folder, record.name) for folder, record in zip(folders, records, strict=True)]
-    leaderboard = build_leaderboard(records, sources)
+    leaderboard = read_leaderboard(folders, no_images)
     in_place = [folder.resolve() for folder in folders] == [out.resolve()]
     with rebuilding(out, "run" if in_place else "report", only=PAGES if in_place else ()) as draft:
         if not in_place:
             write_results((board.benchmark for board in leaderboard.boards), draft / RESULTS)
         write_report(leaderboard, draft, last=out)
     return leaderboard
+
+
+def read_leaderboard(folders: list[Path], no_images: bool) -> Leaderboard:
+    records = [locate_pictures(load_run(folder), folder, shown=not no_images) for folder in folders]
+    sources = [load_source(folder, record.name) for folder, record in zip(folders, records, strict=True)]
+    return build_leaderboard(records, sources)

@@ -1,11 +1,10 @@
 """`cuvbench.run`: from a spec to a report."""
 
 import json
-import os
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,19 +14,26 @@ import pandas as pd
 import tomli_w
 from filelock import FileLock
 
-from cuvbench.api.report import report
-from cuvbench.bench.datasets.folder import Folder
-from cuvbench.bench.outcomes import PICTURES, collect, environment, fallbacks, judge_failures, model_folders
-from cuvbench.bench.plan import Plan, plan_run
-from cuvbench.bench.spec import Spec, read_spec
-from cuvbench.bench.stored import ENVIRONMENT, MODELS, RECORD, RESOLVED_SPEC, RESULTS, SPEC, find_classifier, save_run
+from cuvbench.api.report import read_leaderboard, report
+from cuvbench.bench.repeating import is_sealed, seal
+from cuvbench.bench.spec import read_spec
+from cuvbench.bench.stored import (
+    ENVIRONMENT,
+    MODELS,
+    PICTURES,
+    RECORD,
+    RESOLVED_SPEC,
+    RESULTS,
+    SPEC,
+    find_classifier,
+    save_run,
+)
 from cuvbench.core.errors import InputError, unknown
 from cuvbench.core.folders import check_out, claim_out, is_free, rebuilding
 from cuvbench.core.results.leaderboard import Leaderboard
-from cuvbench.core.results.run import RUN_FORMAT, RunRecord
-from cuvbench.core.runtime import choose_device
+from cuvbench.core.results.run import RUN_FORMAT
 from cuvbench.core.tables import write_table
-from cuvbench.engine import Execution, Slurm, execute
+from cuvbench.engine import Slurm, early_workers, execute
 from cuvbench.reports.leaderboard.files import PAGES
 from cuvbench.reports.leaderboard.quoted import QUOTED
 
@@ -84,13 +90,23 @@ def run(
     out = Path(out or Path("runs", parsed.name)).expanduser()
     check_out(out, "run", writes=[*_RECORD, *PAGES[:2]])
     cluster = Slurm.parse(parsed.slurm | {"partition": slurm}, owner="[slurm]") if slurm else None
-    if not cluster:
-        choose_device(device)
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be at least 1, not {jobs}.")
     for name in set(parsed.quote) - set(QUOTED):
         raise unknown("quote", name, QUOTED)
-    with _importing_from(home, Path.cwd()):
+    request = (parsed.model_dump(), device, slurm, no_images)
+    if not dry_run and data is None and is_sealed(out, request):
+        return Run(out, [], read_leaderboard([out], no_images))
+    with (
+        _importing_from(home, Path.cwd()),
+        nullcontext() if cluster or (out / RECORD).exists() else early_workers(jobs),
+    ):
+        from cuvbench.bench import outcomes  # these import torch
+        from cuvbench.bench.plan import plan_run
+        from cuvbench.core.runtime import choose_device
+
+        if not cluster:
+            choose_device(device)
         plans = plan_run(parsed, home, Path(data).expanduser() if isinstance(data, str | Path) else data)
         steps = [entry.score for plan in plans for entry in plan.entries]
         if not dry_run:
@@ -99,7 +115,7 @@ def run(
             execute, store_folder=out / "steps", device=device, jobs=jobs, slurm=cluster, progress=progress
         )
         execution = perform(steps, dry_run=dry_run)
-        if not dry_run and (unjudged := fallbacks(plans, execution)):
+        if not dry_run and (unjudged := outcomes.fallbacks(plans, execution)):
             execution = execution.joined(perform(unjudged))
     if dry_run:
         failures = [f"{step.title}: {result.reason}" for step, result in execution.items() if result.status == "failed"]
@@ -108,47 +124,17 @@ def run(
         inputs = [spec] if isinstance(spec, str | Path) else []
         spec_file = SPEC if is_free(out, SPEC, inputs) else RESOLVED_SPEC
         with rebuilding(out, "run", RUN_FORMAT, inputs, only=[*_RECORD, SPEC, RESOLVED_SPEC, PICTURES]) as draft:
-            record = _record(parsed, plans, execution, None if no_images else draft)
-            (draft / spec_file).write_text(tomli_w.dumps(_resolved(parsed, plans[0], home, out)), encoding="utf-8")
-            (draft / ENVIRONMENT).write_text(
-                json.dumps(environment(execution, time.perf_counter() - started), indent=2)
-            )
-            write_table(model_folders(plans, execution, out), draft / MODELS)
+            record = outcomes.record_of(parsed, plans, execution, None if no_images else draft)
+            resolved = outcomes.resolved_spec(plans[0], home, out)
+            (draft / spec_file).write_text(tomli_w.dumps(resolved), encoding="utf-8")
+            environment = outcomes.environment(execution, time.perf_counter() - started)
+            (draft / ENVIRONMENT).write_text(json.dumps(environment, indent=2))
+            write_table(outcomes.model_folders(plans, execution, out), draft / MODELS)
             save_run(record, draft)
-        outcomes = [outcome for benchmark in record.benchmarks for outcome in benchmark.outcomes]
-        failures = [f"{one.method}, seed {one.seed}: {one.reason}" for one in outcomes if one.status == "failed"]
-        failures += [f"the judge's edits: {why}" for why in dict.fromkeys(judge_failures(plans, execution))]
-        return Run(out, failures, report(out, out=out))
-
-
-def _record(spec: Spec, plans: list[Plan], execution: Execution, out: Path | None) -> RunRecord:
-    return RunRecord(
-        name=spec.name,
-        reference=spec.reference
-        or ("baseline" if "baseline" in spec.classifiers else [*spec.classifiers, "baseline"][0]),
-        candidate=spec.candidate,
-        generator_reference=spec.generator_reference,
-        quote=spec.quote,
-        benchmarks=[collect(plan, execution, out) for plan in plans],
-    )
-
-
-def _resolved(spec: Spec, plan: Plan, home: Path, out: Path) -> dict[str, Any]:
-    """The spec with its defaults spelled out, and its paths relative to `out`, where it is written."""
-
-    def moved(path: str | Path) -> str:
-        return os.path.relpath((home / Path(path).expanduser()).resolve(), out.resolve())
-
-    label, sensitive, _ = plan.question
-    resolved = spec.model_dump(exclude_defaults=True)
-    resolved |= {"label": label, "sensitive": sensitive, "seeds": spec.seed_list, "judge": plan.judge}
-    if type(plan.dataset) is Folder:
-        resolved["dataset"] = moved(plan.dataset.path)
-    for table in resolved.get("options", {}).values():
-        table |= {key: moved(table[key]) for key in ("path", "image_root") if key in table}
-        if "backbone" in table and plan.terms.first.saved and isinstance(table["backbone"], str):
-            table["backbone"] = moved(table["backbone"])
-    return resolved
+        finished = Run(out, outcomes.failures(record, plans, execution), report(out, out=out))
+        if not finished.failures and outcomes.is_self_contained(plans, execution):
+            seal(out, request)
+        return finished
 
 
 @contextmanager

@@ -11,18 +11,17 @@ from cuvbench.generators.autoencoder import Autoencoder
 from cuvbench.generators.networks import Encoder
 
 BETAS = (0.5, 0.99)
-_R1, _R1_SHARE = 10.0, 1 / 12
+_R1, _R1_IMAGES = 10.0, 3
 _COMPARED = 500
 
 
 def critic_loss(critic: Encoder, real: Tensor, fake: Tensor, *, r1: float = _R1) -> Tensor:
-    """The logistic loss, with the R1 penalty on the slope at real images. Being costly, that is taken rarely."""
-    if torch.rand(()) > _R1_SHARE:
-        verdicts, fakes = critic(torch.cat([real, fake])).split([len(real), len(fake)])
-        return softplus(-verdicts).mean() + softplus(fakes).mean()
-    real = real.detach().requires_grad_()
-    (slope,) = torch.autograd.grad(critic(real).sum(), real, create_graph=True)
-    return r1 / 2 / _R1_SHARE * slope.square().sum() / len(real) / 4  # the 4 is for pixels in [−1, 1]
+    """The logistic loss, with the R1 penalty on the slope at real images. Being costly, that is taken on a few."""
+    verdicts, fakes = critic(torch.cat([real, fake])).split([len(real), len(fake)])
+    few = real[:_R1_IMAGES].detach().requires_grad_()
+    (slope,) = torch.autograd.grad(critic(few).sum(), few, create_graph=True)
+    penalty = slope.square().sum() / len(few) / 4  # the 4 is for pixels in [−1, 1]
+    return softplus(-verdicts).mean() + softplus(fakes).mean() + r1 / 2 * penalty
 
 
 def train_msgan(autoencoder: Autoencoder, critic: Encoder, draw: Sampler, validation: Samples, updates: int) -> None:

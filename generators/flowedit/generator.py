@@ -30,7 +30,7 @@ from cuvbench.generators.stored import GRAPH
 _SIZES = "sizes.json"
 _CONVICTION = 0.8  # what the reader must see of a category, where 0 is the border and 1 a typical member
 _CPU_WIDTHS = (32, 48, 64)
-_SLOW_SIDE = 64
+_SLOW_SIDE = 32
 
 
 class NetworkSizes(BaseModel):

@@ -6,7 +6,6 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, pixel_shuffle, pixel_unshuffle, scaled_dot_product_attention, silu
-from torchvision.models.resnet import BasicBlock
 
 from cuvbench.core.samples import Shape
 
@@ -94,6 +93,8 @@ class Denoiser(nn.Module):
 
 def reader(outputs: int, channels: int = 3, widths: Sequence[int] = READER_WIDTHS) -> nn.Sequential:
     """Each width halves the image's sides."""
+    from torchvision.models.resnet import BasicBlock  # importing torchvision takes over a second
+
     layers: list[nn.Module] = [
         nn.Conv2d(channels, widths[0], 3, 2, 1, bias=False),
         nn.BatchNorm2d(widths[0]),

@@ -3,7 +3,6 @@
 from itertools import pairwise
 from typing import Any
 
-import seaborn as sns
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -17,6 +16,8 @@ _ROW = 0.21
 
 
 def seed_plot(standings: Standings, metric: str) -> Figure:
+    import seaborn as sns  # it takes a second to import, which a report whose figures are stored need not spend
+
     entries = standings.measured(metric)
     figure, axes = canvas(0.65 + _ROW * len(entries))
     summaries = [plotted(metric, entry.metrics[metric]) for entry in entries]

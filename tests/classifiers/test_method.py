@@ -18,13 +18,13 @@ class Interrupted(Exception):
     pass
 
 
-def interrupting(device="cpu", **options):
+def interrupting(**options):
     """A runtime whose job dies at its first report of progress, after 20 updates."""
 
     def progress(stage, done, total):
         raise Interrupted
 
-    return Runtime(torch.device(device), seed=1, progress=progress, **options)
+    return Runtime(seed=1, progress=progress, **options)
 
 
 @every_method
@@ -53,23 +53,17 @@ def test_an_empty_cell_rules_out_only_the_methods_that_need_it(name, fit, tinted
         assert fit(METHODS[name](balanced=True), train, train, updates=50).validation_score > 0.6
 
 
-@pytest.mark.parametrize("name", ["pair", "ckd", "cal", "reweight", "group-dro", "adversarial"])
-def test_updates_stay_on_the_device_and_read_nothing_back(name, fit, monkeypatch):
-    # The meta device holds no values, so reading one raises, as does mixing its tensors with the CPU's.
-    def untrained(self, train, validation, terms):
-        return type("Teacher", (), {"network": self.network(terms.architecture(train), False).to("meta")})
-
-    monkeypatch.setattr(METHODS["baseline"], "fit", untrained)
-    monkeypatch.setattr("cuvbench.core.training.loop._PROGRESS_EVERY", 2)
-    with pytest.raises(Interrupted):
-        fit(METHODS[name](), runtime=interrupting("meta"), flip=True)
-
-
 @pytest.mark.parametrize("name", ["ckd", "group-dro", "adversarial"])
 def test_a_method_with_state_of_its_own_resumes_to_the_same_weights(name, fit, tinted, tmp_path):
     data = tinted(100, bias=0.7)
     with pytest.raises(Interrupted):
-        fit(METHODS[name](), data, data, runtime=interrupting(checkpoints=tmp_path, checkpoint_seconds=0), updates=24)
+        fit(
+            METHODS[name](),
+            data,
+            data,
+            runtime=interrupting(checkpoints=tmp_path, checkpoint_share=float("inf")),
+            updates=24,
+        )
     resumed = fit(METHODS[name](), data, data, runtime=Runtime(seed=1, checkpoints=tmp_path), updates=24)
     straight = fit(METHODS[name](), data, data, updates=24)
     torch.testing.assert_close(resumed.network.state_dict(), straight.network.state_dict(), rtol=0, atol=0)

@@ -40,7 +40,7 @@ class Toy(Step):
         resumed = checkpoint.exists()
         checkpoint.touch()
         runtime.progress("adding", 1, 2)
-        runtime.forecast("adding", 100)
+        runtime.spared("adding", 100)
         if self.trouble in ERRORS:
             print("about to fail")
             raise ERRORS[self.trouble]

@@ -2,11 +2,12 @@ import json
 import shutil
 from types import SimpleNamespace
 
+import psutil
 import pytest
 import torch
 
 from cuvbench.core.errors import InputError
-from cuvbench.engine import execute, pool
+from cuvbench.engine import early_workers, execute, pool
 
 
 @pytest.fixture(scope="module")
@@ -21,9 +22,11 @@ def run(toys, tmp_path_factory):
         steps[f"after {trouble}"] = desk.toy("last", desk.toy("next", steps[trouble]), steps["root"])
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OMP_NUM_THREADS", "4")
-        execution = execute(steps.values(), desk.store, device="cpu", jobs=1)
+        with early_workers(2):
+            early = psutil.Process().children()
+            execution = execute(steps.values(), desk.store, device="cpu", jobs=1)
     results = {title: execution[step] for title, step in steps.items()}
-    return SimpleNamespace(desk=desk, steps=steps, results=results, attempts=desk.attempts())
+    return SimpleNamespace(desk=desk, steps=steps, results=results, attempts=desk.attempts(), early=early)
 
 
 def test_each_step_is_seeded_and_reads_its_inputs(run, toys):
@@ -31,6 +34,11 @@ def test_each_step_is_seeded_and_reads_its_inputs(run, toys):
     facts = toys.read(run.results["top"].folder)
     assert facts["value"] == pytest.approx(draws["top"] + draws["left"] + draws["right"] + 2 * draws["root"])
     assert facts["threads"] == 1
+
+
+def test_a_process_that_was_started_early_does_the_steps_and_none_is_left(run):
+    assert int(run.desk.diary()[0][1]) in [process.pid for process in run.early]
+    assert sum(not process.is_running() for process in run.early) >= 2
 
 
 def test_equal_steps_run_once_and_the_longest_chain_starts_first(run):
@@ -97,7 +105,7 @@ def test_a_dry_run_shows_errors_and_estimates_what_is_left_but_stores_nothing(ru
     wanted = [desk.toy("second", desk.toy("first", run.steps["top"])), desk.toy("apart"), run.steps["bug"]]
     tried = execute(wanted, desk.store, device="cpu", jobs=1, dry_run=True)
     assert [(tried[step].status, tried[step].folder) for step in wanted] == [("done", None)] * 2 + [("failed", None)]
-    assert tried.estimate == pytest.approx(300 + sum(r.seconds or 0 for _, r in tried.items() if not r.reused))
+    assert tried.estimate == pytest.approx(300, abs=5)
     assert sorted(desk.store.rglob("*")) == before
 
 

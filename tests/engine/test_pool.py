@@ -10,19 +10,24 @@ from cuvbench.core import memory
 from cuvbench.engine import StepResult, machine, pool
 from cuvbench.engine.display import Display
 from cuvbench.engine.graph import StepGraph
-from cuvbench.engine.messages import Finished, Order, Stopped
+from cuvbench.engine.messages import Advance, Finished, Order, Stopped
 from cuvbench.engine.schedule import Schedule
 from cuvbench.engine.store import Store
 
 FATES = {"fine": 0, "fails": 0, "dies once": 1, "dies": 2}
 
 
-def play(steps, store, jobs, cards=()):
+def play(steps, store, jobs, cards=(), extra=0):
     """Return the schedule, and for each attempt its step, its card and the attempts then under way."""
     graph, attempts, busy = StepGraph(steps, "cpu"), [], []
 
     class Replies:
+        advanced = False
+
         def get(self):
+            if len(busy) > 1 and not self.advanced:  # the second step is about to end with the first
+                self.advanced = True
+                return busy[1][0], Advance("adding", 99, 100)
             worker, node = busy.pop(0)
             tries = sum(other is node for other, _, _ in attempts)
             if tries <= FATES[node.step.trouble]:
@@ -46,7 +51,7 @@ def play(steps, store, jobs, cards=()):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pool, "Worker", Worker)
         patch.setattr(pool, "SimpleQueue", Replies)
-        pool.Pool(schedule, lambda node: Order(node.name, b"", (), Store(store), "cpu"), jobs, cards).run()
+        pool.Pool(schedule, lambda node: Order(node.name, b"", (), Store(store), "cpu"), jobs, cards, extra).run()
     return schedule, attempts
 
 
@@ -80,6 +85,15 @@ def test_a_step_waits_for_a_lost_input_of_a_stored_input(desk):
         store.commit(draft, "stored", 1)
     _, attempts = play([last], desk.store, jobs=2)
     assert [(node.step.title, beside) for node, _, beside in attempts] == [("lost", []), ("last", [])]
+
+
+@pytest.mark.parametrize(
+    ("count", "cost", "crowd"), [(3, 60, [1, 2, 3]), (4, 60, [1, 2, 2, 2]), (5, 60, [1, 2, 2, 2, 3]), (3, 1, [1, 2, 2])]
+)
+def test_the_last_long_steps_share_the_cores_where_one_would_be_idle(desk, toys, monkeypatch, count, cost, crowd):
+    monkeypatch.setattr(toys.Toy, "cost", cost)
+    _, attempts = play([desk.toy(f"toy{index}", trouble="fine") for index in range(count)], desk.folder, 2, extra=1)
+    assert [1 + len(beside) for _, _, beside in attempts] == crowd
 
 
 def test_jobs_are_spread_over_the_cards(desk):

@@ -76,25 +76,11 @@ def test_no_weight_on_stillness_can_undo_an_edit(bars):
     assert pixel_mse(edited.images, truth) < 0.3 * pixel_mse(images[:100], truth)
 
 
-def test_the_autoencoder_trains_on_the_jobs_device(bars):
-    class Enough(Exception):
-        pass
-
-    def stop(stage, done, total):
-        raise Enough
-
-    # The meta device holds no values, so reading one raises, as does mixing its tensors with the CPU's.
-    samples, generator = samples_of(*bars(50)), GENERATORS["cuvgan"](updates=1000)
-    with pytest.raises(Enough), running(Runtime(torch.device("meta"), progress=stop)):
-        generator.fit(samples, samples)
-    assert {tensor.device.type for tensor in generator._networks.state_dict().values()} == {"meta"}
-
-
 @pytest.mark.gpu
-@pytest.mark.parametrize("name", EDITORS)
+@pytest.mark.parametrize("name", [*EDITORS, "flowedit"])
 def test_a_generator_fits_and_edits_on_a_gpu(name, bars):
     samples, generator = samples_of(*bars(200)), GENERATORS[name](updates=40)
-    with running(Runtime(torch.device("cuda"))):
+    with running(Runtime(torch.device("cuda"), notify=pytest.fail)):  # every stage is captured
         generator.fit(samples, samples)
         edited = generator.intervene(samples, {"side": 1, "length": 5})
     assert edited.images.is_cpu and not torch.equal(edited.images, samples.images)

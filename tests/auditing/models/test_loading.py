@@ -8,6 +8,7 @@ from onnx import TensorProto, helper, numpy_helper, save
 from torch import nn
 
 from cuvbench.auditing.models import ModelOptions, load_model
+from cuvbench.auditing.models.onnx import from_onnx
 from cuvbench.classifiers.network import Architecture, Classifier
 from cuvbench.classifiers.predictor import Predictor
 from cuvbench.core.errors import InputError
@@ -63,6 +64,12 @@ def test_a_module_runs_in_eval_mode_and_is_handed_back_as_it_came():
 def test_layout_batch_size_and_type_are_read_from_onnx(tmp_path, shape, axes, kind, scale):
     found = load_model(channel_means(tmp_path / "m.onnx", shape, axes, kind)).predict(IMAGES)
     assert found.probabilities == pytest.approx((IMAGES / scale).mean((2, 3)).softmax(1).numpy(), abs=1e-4)
+
+
+def test_onnx_says_when_it_cannot_use_the_gpu(tmp_path, monkeypatch):
+    monkeypatch.setattr("onnxruntime.get_available_providers", lambda: ["CPUExecutionProvider"])
+    with pytest.warns(UserWarning, match="m.onnx ran on the CPU.*install onnxruntime-gpu"):
+        from_onnx(channel_means(tmp_path / "m.onnx", ["n", 3, 4, 6], [2, 3]), torch.device("cuda"))
 
 
 def test_onnx_metadata_sets_options_but_never_code_and_the_user_overrules_it(tmp_path):

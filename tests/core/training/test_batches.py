@@ -43,9 +43,9 @@ def test_data_too_large_for_the_card_stays_where_it_is(monkeypatch):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("share", [0, 0.25])
-def test_a_seed_draws_the_same_batch_on_the_gpu_whether_or_not_the_data_fits(monkeypatch, share):
+def test_batches_reach_the_gpu_whether_or_not_the_data_fits(monkeypatch, share):
     monkeypatch.setattr(batches, "_RESIDENT_SHARE", share)
     with running(Runtime(torch.device("cuda"))):
-        (found,) = Sampler(IMAGES, size=8)()
-    with running(Runtime()):
-        torch.testing.assert_close(found, Sampler(IMAGES, size=8)()[0].cuda())
+        images, rows = Sampler(IMAGES, torch.arange(5), size=8, weights=np.ones(5))()
+    assert images.is_cuda
+    torch.testing.assert_close(images[:, 0, 0, 0], rows / 5)

@@ -12,7 +12,7 @@ from torch.nn.functional import mse_loss
 
 from cuvbench.core.errors import TrainingError
 from cuvbench.core.runtime import Runtime, running
-from cuvbench.core.training import Objective, Sampler, loop, place, train
+from cuvbench.core.training import Objective, Sampler, checkpoints, loop, place, train
 
 
 class Crash(Exception):
@@ -112,7 +112,7 @@ def two_stage_job(crash_at=None, **runtime):
 @settings(max_examples=8)
 @given(crashes=st.lists(st.integers(0, 11), min_size=1, max_size=3))
 def test_a_job_resumes_after_any_crashes_to_the_very_same_result(tmp_path_factory, crashes):
-    runtime = {"checkpoints": tmp_path_factory.mktemp("job") / "checkpoints", "checkpoint_seconds": 0}
+    runtime = {"checkpoints": tmp_path_factory.mktemp("job") / "checkpoints", "checkpoint_share": float("inf")}
     for crash_at in crashes:
         with suppress(Crash):
             two_stage_job(crash_at, **runtime)
@@ -126,14 +126,14 @@ def test_float16_resumes_with_its_loss_scale(tmp_path, monkeypatch, device):
     monkeypatch.setattr(loop, "half_precision", lambda device: torch.float16)
     device = torch.device(device)
     with pytest.raises(Crash):
-        two_stage_job(9, device=device, checkpoints=tmp_path, checkpoint_seconds=0)
+        two_stage_job(9, device=device, checkpoints=tmp_path, checkpoint_share=float("inf"))
     resumed, _ = two_stage_job(device=device, checkpoints=tmp_path)
     torch.testing.assert_close(resumed, two_stage_job(device=device)[0], rtol=0, atol=0)
 
 
 def test_a_damaged_checkpoint_costs_its_stage_and_no_more(tmp_path):
     with pytest.raises(Crash):
-        two_stage_job(9, checkpoints=tmp_path, checkpoint_seconds=0)
+        two_stage_job(9, checkpoints=tmp_path, checkpoint_share=float("inf"))
     last = max(tmp_path.iterdir())
     last.write_bytes(last.read_bytes()[:-20])
     resumed, draws = two_stage_job(checkpoints=tmp_path)
@@ -142,8 +142,39 @@ def test_a_damaged_checkpoint_costs_its_stage_and_no_more(tmp_path):
 
 
 def test_a_short_job_writes_no_checkpoint(tmp_path):
-    two_stage_job(checkpoints=tmp_path, checkpoint_seconds=3600)
+    two_stage_job(checkpoints=tmp_path, checkpoint_share=1e-9)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("cost", [0.02, 0.5])
+def test_checkpoints_take_under_a_hundredth_of_the_time_and_keep_the_seconds_spent(tmp_path, monkeypatch, cost):
+    clock, saves, spared, save_file = [0.0], [], [], checkpoints.save_file
+
+    def save(*arguments):
+        saves.append(clock[0])
+        clock[0] += cost
+        save_file(*arguments)
+
+    def draw():
+        clock[0] += 25 * cost
+        return noise()
+
+    monkeypatch.setattr(checkpoints.time, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(checkpoints, "save_file", save)
+    monkeypatch.setattr(Runtime, "seconds", lambda self: clock[0])
+    for _ in range(2):
+        with running(Runtime(checkpoints=tmp_path, started=0, spared=lambda stage, seconds: spared.append(seconds))):
+            train("fit", [regression(nn.Linear(2, 1))], draw, updates=100)
+    assert 0.006 < len(saves) * cost / clock[0] < 0.01
+    assert spared == [0, pytest.approx(clock[0] - cost)]
+
+
+def test_a_job_computes_in_full_float32_and_leaves_the_callers_choice():
+    kernels = (torch.backends.cuda.matmul, torch.backends.cudnn.conv)
+    before = [kernel.fp32_precision for kernel in kernels]
+    with running(Runtime()):
+        assert [kernel.fp32_precision for kernel in kernels] == ["ieee"] * 2 and not torch.backends.cudnn.allow_tf32
+    assert [kernel.fp32_precision for kernel in kernels] == before and torch.backends.cudnn.allow_tf32
 
 
 def test_a_rehearsal_tries_a_few_updates_and_forecasts_the_rest(tmp_path, monkeypatch):
@@ -154,7 +185,7 @@ def test_a_rehearsal_tries_a_few_updates_and_forecasts_the_rest(tmp_path, monkey
         clock[0] += seconds
         return result
 
-    runtime = Runtime(rehearsal=True, forecast=forecasts.__setitem__, checkpoints=tmp_path, checkpoint_seconds=0)
+    runtime = Runtime(rehearsal=True, spared=forecasts.__setitem__, checkpoints=tmp_path, checkpoint_share=float("inf"))
     with running(runtime):
         objectives = [regression(nn.Linear(2, 1))]
         train("fit", objectives, lambda: taking(0.01, noise()), updates=1000, score=lambda: taking(2, 0.5), checks=5)

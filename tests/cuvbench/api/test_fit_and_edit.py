@@ -24,7 +24,9 @@ def pixels(path):
 @pytest.fixture(scope="module")
 def generator(bars, tmp_path_factory):
     (table, images), out = bars(3000), tmp_path_factory.mktemp("fit") / "generator"
-    cuvbench.fit(table, images=images, attributes="length,light,side", options=BRIEF, probe_updates=300, out=out)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("cuvbench.bench.fitting._WORTH_A_WORKER", 0)  # the other fits train their probe themselves
+        cuvbench.fit(table, images=images, attributes="length,light,side", options=BRIEF, probe_updates=300, out=out)
     return out
 
 
