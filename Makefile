@@ -1,16 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo links test test-gpu test-slurm bench results
+.PHONY: demo links test check pytest test-gpu test-slurm bench results
 
 demo: .venv/installed
 	$(BIN)/cuvbench run demo
 
+# The static checks use one core, so the tests run beside them.
 test: links .venv/installed-dev
+	$(MAKE) --no-print-directory --jobs 2 --keep-going check pytest
+
+check: links .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+pytest: .venv/installed-dev
 	$(BIN)/pytest -n 2
 
 # Without the links in cuvbench/, mypy and import-linter would pass after reading almost nothing.

@@ -27,6 +27,10 @@ from cuvbench.core.results.run import NO_JUDGE
 from cuvbench.evaluation.probe import ProbeOptions
 from cuvbench.generators import GENERATORS
 from cuvbench.generators.fairface.photographs import FairFace
+from cuvbench.trajectories import FORECASTERS, TRACK_SETS
+from cuvbench.trajectories.datasets import OwnTracks, TrackSet
+from cuvbench.trajectories.forecaster import Forecaster
+from cuvbench.trajectories.interventions import INTERVENTIONS
 
 T = TypeVar("T", bound=Options)
 
@@ -65,6 +69,10 @@ class Components:
     def datasets(self, data: Path | pd.DataFrame | None) -> Sweep[Dataset]:
         spec = self.spec
         options: dict[str, Any]
+        if spec.dataset in TRACK_SETS:
+            raise InputError(
+                f"'{spec.dataset}' holds tracks, not images. Name forecasters, as in forecasters = [\"mlp\"]."
+            )
         stratify = [text for text in (spec.label, spec.sensitive) if text]
         if isinstance(data, pd.DataFrame):
             name, kind = "folder", cast(type[Dataset], FolderOfFrame)
@@ -90,12 +98,36 @@ class Components:
         options |= {"attributes": spec.attributes} if spec.attributes and "attributes" in kind.model_fields else {}
         return self._sweep(name, kind, options, name)
 
+    def track_sets(self, data: Path | pd.DataFrame | None) -> Sweep[TrackSet]:
+        given, options = self.spec.dataset, dict[str, Any]()
+        if isinstance(data, pd.DataFrame):
+            return self._sweep("tracks", OwnTracks, self._table("tracks") | {"path": "tracks", "frame": data}, "tracks")
+        if given in TRACK_SETS:
+            name, kind = given, TRACK_SETS[given]
+        elif data or (self.folder / Path(given).expanduser()).exists():
+            name, kind, options = "tracks", OwnTracks, {"path": given}
+        else:
+            raise InputError(f"{unknown('data set of tracks', given, TRACK_SETS)} Or give the path of your own.")
+        if data and "path" not in kind.model_fields:
+            raise InputError(f"The dataset '{name}' takes no --data. Leave it out.")
+        return self._sweep(name, kind, options | self._table(name) | ({"path": data.absolute()} if data else {}), name)
+
+    def forecaster(self, name: str) -> tuple[Sweep[Forecaster], str | None]:
+        """A forecaster, and the intervention that follows the `+` in its name. It has the options of its base."""
+        own, plus, intervention = name.partition("+")
+        base, options = self._resolve(own)
+        kind = FORECASTERS[base]
+        if plus and intervention not in INTERVENTIONS:
+            raise InputError(f"In '{name}': {unknown('intervention', intervention, INTERVENTIONS)}")
+        if plus and not kind.learns:
+            raise InputError(f"In '{name}': {own} learns nothing, so it takes no intervention. Write '{own}'.")
+        return self._sweep(base, kind, self._shared("forecasters", kind) | options, own), intervention or None
+
     def generator(self, name: str, graph: str | None = None) -> Sweep[Any]:
         base, own = self._resolve(name)
         kind = _OF_THE_HARNESS.get(base) or GENERATORS[base]
-        shared = ({} if graph is None else {"graph": graph}) | self._table("generators")
-        self._shared_keys |= kind.model_fields.keys()
-        return self._sweep(base, kind, {key: v for key, v in shared.items() if key in kind.model_fields} | own, name)
+        given = {"graph": graph} if graph is not None and "graph" in kind.model_fields else {}
+        return self._sweep(base, kind, given | self._shared("generators", kind) | own, name)
 
     def method(self, name: str) -> tuple[Sweep[Method], str | None]:
         """A classifier's method, and the generator that follows the `+` in its name."""
@@ -134,18 +166,27 @@ class Components:
 
     def check(self) -> None:
         """Resolve every name. Options that nothing takes are a typing error, and would leave the defaults in force."""
-        teachers = [self.method(name)[1] or "identity" for name in self.spec.classifiers]
-        judges = [self.spec.judge or "cvae"] * (self.spec.judge != NO_JUDGE)
-        for name in (*teachers, *self.spec.generators, *judges):
-            self.generator(name)
-        self.terms()
-        self.probe()
+        for name in self.spec.forecasters:
+            self.forecaster(name)
+        if not self.spec.forecasters:
+            teachers = [self.method(name)[1] or "identity" for name in self.spec.classifiers]
+            judges = [self.spec.judge or "cvae"] * (self.spec.judge != NO_JUDGE)
+            for name in (*teachers, *self.spec.generators, *judges):
+                self.generator(name)
+            self.terms()
+            self.probe()
         for name in self.spec.options.keys() - self._asked:
             raise InputError(
                 f"Nothing in this run takes [options.{name}]. {unknown('name', name, sorted(self._asked))}"
             )
-        for key in self._table("generators").keys() - self._shared_keys:
-            raise InputError(f"In [options.generators]: {unknown('key', key, sorted(self._shared_keys))}")
+        shared = "forecasters" if self.spec.forecasters else "generators"
+        for key in self._table(shared).keys() - self._shared_keys:
+            raise InputError(f"In [options.{shared}]: {unknown('key', key, sorted(self._shared_keys))}")
+
+    def _shared(self, table: str, kind: type[Options]) -> dict[str, Any]:
+        """Of the options that are set for all generators or all forecasters, those that this one takes."""
+        self._shared_keys |= kind.model_fields.keys()
+        return {key: value for key, value in self._table(table).items() if key in kind.model_fields}
 
     def _table(self, name: str) -> dict[str, Any]:
         self._asked.add(name)
@@ -175,9 +216,11 @@ class Components:
 def catalogue() -> dict[str, dict[str, str]]:
     """Every built-in name that a spec can use, with the first line of its description."""
     kinds: dict[str, dict[str, Any]] = {
-        "Datasets": {name: DATASETS[name] for name in DATASETS},
+        "Datasets": {name: DATASETS[name] for name in DATASETS} | {name: TRACK_SETS[name] for name in TRACK_SETS},
         "Generators": {name: GENERATORS[name] for name in GENERATORS} | _OF_THE_HARNESS,
         "Methods": {name + "+G" * METHODS[name].uses_counterfactuals: METHODS[name] for name in METHODS},
+        "Forecasters": {name: FORECASTERS[name] for name in FORECASTERS}
+        | {f"F+{name}": kind for name, kind in INTERVENTIONS.items()},
     }
     texts = {"Presets": {name: path.read_text(encoding="utf-8").lstrip("# ") for name, path in PRESETS.items()}}
     texts |= {heading: {name: kind.__doc__ for name, kind in named.items()} for heading, named in kinds.items()}

@@ -3,7 +3,7 @@
 import os
 import platform
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,12 @@ import pandas as pd
 import psutil
 import torch
 
-from cuvbench.bench.datasets.folder import Folder
-from cuvbench.bench.plan import Plan, PlannedRow
+from cuvbench.bench.planned import Plan, PlannedRow
 from cuvbench.bench.spec import Spec
 from cuvbench.bench.steps.classifiers import ScoreClassifier
 from cuvbench.bench.steps.generators import ScoreGenerator
-from cuvbench.bench.steps.imported import ImportCounterfactuals
 from cuvbench.bench.stored import PICTURES
+from cuvbench.core.hub import CONFIG
 from cuvbench.core.metric_registry import CONSISTENCY, EFFECT
 from cuvbench.core.results.leaderboard import ORACLE
 from cuvbench.core.results.run import Benchmark, Outcome, RunRecord
@@ -27,14 +26,14 @@ from cuvbench.engine.step import Step
 from cuvbench.engine.store import StepResult
 
 
-def fallbacks(plans: list[Plan], execution: Execution) -> list[Step]:
+def fallbacks(plans: Sequence[Plan], execution: Execution) -> list[Step]:
     """The steps that score, without a judge, the classifiers that were trained and could not be judged."""
     return [
         entry.unjudged for plan in plans for entry in plan.entries if entry.unjudged and _lacks_judge(entry, execution)
     ]
 
 
-def failures(record: RunRecord, plans: list[Plan], execution: Execution) -> list[str]:
+def failures(record: RunRecord, plans: Sequence[Plan], execution: Execution) -> list[str]:
     outcomes = [outcome for benchmark in record.benchmarks for outcome in benchmark.outcomes]
     unjudged = (entry for plan in plans for entry in plan.entries if _lacks_judge(entry, execution))
     return [
@@ -43,18 +42,17 @@ def failures(record: RunRecord, plans: list[Plan], execution: Execution) -> list
     ]
 
 
-def is_self_contained(plans: list[Plan], execution: Execution) -> bool:
+def is_self_contained(plans: Sequence[Plan], execution: Execution) -> bool:
     """Whether the run drew its own data, and used no code, model or edits of the user's."""
-    if any(node.modules or isinstance(node.step, ImportCounterfactuals) for node in execution.graph):
-        return False
-    return all(plan.simulated and not any(terms.saved for terms, _ in plan.terms.points) for plan in plans)
+    return all(plan.self_contained for plan in plans) and not any(node.modules for node in execution.graph)
 
 
-def record_of(spec: Spec, plans: list[Plan], execution: Execution, out: Path | None) -> RunRecord:
+def record_of(spec: Spec, plans: Sequence[Plan], execution: Execution, out: Path | None) -> RunRecord:
     return RunRecord(
         name=spec.name,
         reference=spec.reference
         or ("baseline" if "baseline" in spec.classifiers else [*spec.classifiers, "baseline"][0]),
+        references={"forecaster": spec.reference or spec.forecasters[0]} if spec.forecasters else {},
         candidate=spec.candidate,
         generator_reference=spec.generator_reference,
         quote=spec.quote,
@@ -68,14 +66,13 @@ def resolved_spec(plan: Plan, home: Path, out: Path) -> dict[str, Any]:
     def moved(path: str | Path) -> str:
         return os.path.relpath((home / Path(path).expanduser()).resolve(), out.resolve())
 
-    spec, (label, sensitive, _) = plan.spec, plan.question
-    resolved = spec.model_dump(exclude_defaults=True)
-    resolved |= {"label": label, "sensitive": sensitive, "seeds": spec.seed_list, "judge": plan.judge}
-    if type(plan.dataset) is Folder:
-        resolved["dataset"] = moved(plan.dataset.path)
+    resolved = plan.spec.model_dump(exclude_defaults=True) | plan.resolved()
+    resolved["seeds"] = plan.spec.seed_list
+    if plan.path:
+        resolved["dataset"] = moved(plan.path)
     for table in resolved.get("options", {}).values():
         table |= {key: moved(table[key]) for key in ("path", "image_root") if key in table}
-        if "backbone" in table and plan.terms.first.saved and isinstance(table["backbone"], str):
+        if isinstance(table.get("backbone"), str) and (home / Path(table["backbone"]).expanduser() / CONFIG).is_file():
             table["backbone"] = moved(table["backbone"])
     return resolved
 
@@ -87,6 +84,7 @@ def _collect(plan: Plan, execution: Execution, out: Path | None) -> Benchmark:
     for entry, outcome in zip(plan.entries, benchmark.outcomes, strict=True):
         shown = entry.seed == plan.spec.seed_list[0] or entry.method == "judge"
         outcome.pictures = {kind: rows for kind, rows in outcome.pictures.items() if rows and shown and out}
+        outcome.paths = outcome.paths if shown else None
         for row in (row for rows in outcome.pictures.values() for row in rows):
             folder = _scored(entry, execution).folder
             assert folder and out
@@ -94,16 +92,11 @@ def _collect(plan: Plan, execution: Execution, out: Path | None) -> Benchmark:
             (out / PICTURES).mkdir(exist_ok=True)
             shutil.copyfile(source, out / row.file)
     benchmark.notes += dict.fromkeys(f"{note}." for outcome in benchmark.outcomes for note in outcome.notes)
-    edits = plan.verdict_edits
-    if edits and plan.judge != ORACLE and plan.spec.judge_error is None and (folder := execution[edits].folder):
-        error = edits.open(lambda _: folder).error if execution[edits].status == "done" else 0
-        benchmark.judge_error = 1.0 if error is None else error
-        unknown = "The judge's error could not be measured, so nothing is ranked on its edits. Set judge_error."
-        benchmark.notes += [unknown] * (error is None)
+    plan.complete(benchmark, execution)
     return benchmark
 
 
-def model_folders(plans: list[Plan], execution: Execution, out: Path) -> pd.DataFrame:
+def model_folders(plans: Sequence[Plan], execution: Execution, out: Path) -> pd.DataFrame:
     """Where each trained classifier and generator lies, for `cuvbench audit` and `cuvbench edit`."""
     rows = [(plan.benchmark.dataset, *row) for plan in plans for row in _model_folders(plan, execution, out)]
     return pd.DataFrame(rows, columns=["dataset", "kind", "method", "seed", "folder"])

@@ -12,7 +12,7 @@ import psutil
 from cuvbench.core.folders import replacing
 
 _SEAL = Path("steps", ".finished")
-_PACKAGES = ("bench", "classifiers", "core", "evaluation", "generators", "reports")
+_PACKAGES = ("bench", "classifiers", "core", "evaluation", "generators", "reports", "trajectories")
 
 
 def seal(out: Path, request: object) -> None:

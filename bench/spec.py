@@ -12,6 +12,7 @@ from cuvbench.core.options import Options
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
 MAX_SEEDS = 1000
+_OF_IMAGES = ("classifiers", "generators", "label", "sensitive", "attributes", "cluster", "graph", "judge")
 
 
 class Spec(Options):
@@ -29,8 +30,9 @@ class Spec(Options):
     seeds: PositiveInt | list[NonNegativeInt] = 3
     generators: list[str] = Field(default_factory=list)
     classifiers: list[str] = Field(default_factory=list)
+    forecasters: list[str] = Field(default_factory=list)
     reference: str | None = None
-    """The classifier that the others are tested against: `baseline`, or else the first."""
+    """The classifier or forecaster that the others are tested against: `baseline`, or else the first."""
     candidate: str | None = None
     """The classifier to put to the test, where validation data is too biased to choose one."""
     generator_reference: str | None = None
@@ -54,18 +56,21 @@ class Spec(Options):
     def _check(self) -> Self:
         if not 0 < (self.seeds if isinstance(self.seeds, int) else len(self.seeds)) <= MAX_SEEDS:
             raise ValueError(f"Give from 1 to {MAX_SEEDS:,} seeds.")
-        if not self.generators and not self.classifiers:
+        if self.forecasters and (others := [key for key in _OF_IMAGES if getattr(self, key)]):
+            raise ValueError(f"forecasters take tracks, and {others[0]} goes with images. Give each a spec of its own.")
+        if not (self.generators or self.classifiers or self.forecasters):
             raise ValueError('Name something to run, as in classifiers = ["baseline"].')
         for key, names in (
             ("seeds", self.seed_list),
             ("generators", self.generators),
             ("classifiers", self.classifiers),
+            ("forecasters", self.forecasters),
         ):
             if repeated := [name for name in names if names.count(name) > 1]:  # type: ignore[arg-type]
                 raise ValueError(f"{key} names '{repeated[0]}' twice.")
         for key, name in (("reference", self.reference), ("candidate", self.candidate)):
-            if name and name not in self.classifiers:
-                raise unknown(key, name, self.classifiers)
+            if name and name not in (contestants := self.classifiers or self.forecasters):
+                raise unknown(key, name, contestants)
         if self.generator_reference and self.generator_reference not in self.generators:
             raise unknown("generator_reference", self.generator_reference, self.generators)
         return self

@@ -12,18 +12,15 @@ from cuvbench.classifiers.options import TrainingOptions
 from cuvbench.classifiers.predictor import Predictor
 from cuvbench.classifiers.selection import score
 from cuvbench.core import training
-from cuvbench.core.options import Options
+
+_OWN_BACKBONE = "your own backbone may decide in Python what to run, as layer dropout does"
 
 
-class Method(Options):
+class Method(training.Trainable):
     """A way to train a classifier. Its options are class attributes, and its idea is a `loss` or a `fit` of its own."""
 
     uses_counterfactuals: ClassVar[bool] = False
     """If so, a spec names it with a generator, as in `pair+cuvgan`."""
-
-    capturable: ClassVar[bool] = False
-    """Whether a GPU may record one update and replay it. A replay runs no Python, so `loss` must not count, branch or
-    draw random numbers there. A class of your own has to say so itself, whatever it inherits from."""
 
     balanced: bool = False
     """Whether batches draw every non-empty label × group cell equally often."""
@@ -65,13 +62,7 @@ class Method(Options):
             checks=terms.checks,
             unchecked=terms.unchecked,
             compile=terms.compile,
-            uncapturable=self._why_uncapturable(terms),
+            uncapturable=_OWN_BACKBONE if terms.saved else self.why_uncapturable(),
         )
         assert best is not None
         return Predictor(model, best)
-
-    def _why_uncapturable(self, terms: TrainingOptions) -> str | None:
-        kind = type(self)
-        if not (kind.__module__.startswith("cuvbench.") or vars(kind).get("capturable")):
-            return f"{kind.__name__} does not set capturable = True, and a replay would freeze its Python state"
-        return "your own backbone may decide in Python what to run, as layer dropout does" if terms.saved else None

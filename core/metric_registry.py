@@ -30,7 +30,7 @@ class Metric:
     rates: tuple[str, ...] = ()
     """The rates that a gap compares between groups."""
     share: bool = True
-    """Whether it lies within ±1 and is read to fixed decimals. Errors span magnitudes, and keep three digits."""
+    """Whether it is read to fixed decimals, as a share is. Errors span magnitudes, and keep three digits."""
     unit: Literal["percent", "points", "number"] = "percent"
     """How an audit spells it: as a share, as a difference of shares, or as it is."""
     family: str = ""
@@ -211,6 +211,10 @@ METRICS = {
     "reconstruction": _error("Reconstruction error", "the pixel MSE of the generator's own drawing of an image"),
     "realism": _error("Realism distance", "a Fréchet distance between the probe's features of edited and real images"),
     "mse": _error("MSE"),
+    "ade": Metric("ADE", "low", "the mean distance from the true path, for each person's best sample"),
+    "fde": Metric("FDE", "low", "the distance at the last frame, for each person's best sample"),
+    "joint_ade": Metric("Joint ADE", "low", "the mean distance, for the one sample that is best for a whole window"),
+    "joint_fde": Metric("Joint FDE", "low", "the final distance, for the one sample that is best for a whole window"),
 }
 """In the order in which they are shown."""
 

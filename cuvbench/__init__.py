@@ -27,6 +27,10 @@ if TYPE_CHECKING:
     from cuvbench.core.results.leaderboard import Leaderboard as Leaderboard
     from cuvbench.core.samples import Samples as Samples
     from cuvbench.generators.base import Generator as Generator
+    from cuvbench.trajectories.forecaster import Forecaster as Forecaster
+    from cuvbench.trajectories.network import PathNetwork as PathNetwork
+    from cuvbench.trajectories.windows import Crowd as Crowd
+    from cuvbench.trajectories.windows import TrackProtocol as TrackProtocol
 
 # Loaded on first use, so that `--help` and an audit of predictions never wait for torch.
 _HOMES = {
@@ -34,13 +38,16 @@ _HOMES = {
     **dict.fromkeys(("Data", "Dataset", "Simulation"), "bench.datasets.base"),
     **dict.fromkeys(("CausalModel", "Edge"), "core.causal"),
     **dict.fromkeys(("InputError", "TrainingError"), "core.errors"),
+    **dict.fromkeys(("Crowd", "TrackProtocol"), "trajectories.windows"),
     "Batch": "classifiers.examples",
     "BlackBox": "auditing.models.black_box",
     "Classifier": "classifiers.network",
+    "Forecaster": "trajectories.forecaster",
     "Generator": "generators.base",
     "Intervention": "core.attributes",
     "Leaderboard": "core.results.leaderboard",
     "Method": "classifiers.method",
+    "PathNetwork": "trajectories.network",
     "Predictor": "classifiers.predictor",
     "Samples": "core.samples",
     "load_classifier": "classifiers.predictor",

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from cuvbench.core.folders import checksum
 
-_RUN_BY_STEPS = ("bench", "classifiers", "core", "evaluation", "generators")
+_RUN_BY_STEPS = ("bench", "classifiers", "core", "evaluation", "generators", "trajectories")
 _LIBRARIES = [
     Path(path).resolve() for path in (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 ]

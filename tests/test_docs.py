@@ -24,13 +24,15 @@ def test_a_python_example_runs(code, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("code", blocks("toml"))
 def test_a_spec_names_only_what_exists(code, tmp_path):
-    spec, _ = read_spec({"dataset": "faces", "classifiers": ["baseline"], **tomllib.loads(code)})
+    spec, _ = read_spec(
+        {"dataset": "faces", "classifiers": ["baseline"] * ("forecasters" not in code), **tomllib.loads(code)}
+    )
     (tmp_path / "photos").mkdir()
     if "my-model" in code:
         timm = pytest.importorskip("timm")
         timm.models.save_for_hf(timm.create_model("test_resnet"), tmp_path / "my-model", safe_serialization=True)
     components = Components(spec, tmp_path)
-    assert components.datasets(None).points
+    assert (components.track_sets if spec.forecasters else components.datasets)(None).points
     components.check()
 
 

@@ -8,7 +8,7 @@ from cuvbench.core.metric_registry import CONSISTENCY, EFFECT, describe, show_fl
 from cuvbench.core.results.leaderboard import Board, Entry, Significance, Standings
 
 _WORDS = {CONSISTENCY: "flips", EFFECT: "net effect", "worst_group_accuracy": "worst-group accuracy", "eo": "EO"}
-_MOST_PAIRS, _MOST_METRICS = 3, 3
+_MOST_PAIRS, _MOST_METRICS = 3, 4
 _AFFORDABLE_SEEDS = 30
 _NOTHING = "No method gave a result to compare."
 _PHRASES: dict[Significance, str] = {
@@ -164,7 +164,7 @@ def _losses(standings: Standings) -> list[str]:
 def _teachers(standings: Standings) -> list[str]:
     """The generators compared by the classifiers that trained on their images."""
     tested = [
-        pair for pair, tests in standings.teachers.items() if any(one.p_value is not None for one in tests.values())
+        pair for pair, tests in standings.siblings.items() if any(one.p_value is not None for one in tests.values())
     ]
     return [
         " ".join(_contrast(standings, pair, _cited(standings), f"Among the classifiers, {pair[0]}"))
@@ -173,11 +173,17 @@ def _teachers(standings: Standings) -> list[str]:
 
 
 def _others(board: Board) -> list[str]:
-    """Any other kind of contestant: each against the reference, on the first of its metrics."""
-    sentences = []
+    """Any other kind of contestant: the chosen one against the reference, and each intervention against its base."""
+    sentences: list[str] = []
     for standings in board.others.values():
-        words = {name: describe(name).heading for name in standings.overall[:_MOST_METRICS]}
-        sentences += [" ".join(_contrast(standings, pair, words, pair[0])) for pair in standings.comparisons]
+        words = {name: describe(name).phrase for name in standings.overall[:_MOST_METRICS]}
+        for pair in standings.comparisons | standings.siblings:
+            if chosen := pair == (standings.chosen, standings.reference):
+                sentences.insert(
+                    0, " ".join(_contrast(standings, pair, words, f"{pair[0]}, chosen on validation data,"))
+                )
+            if not chosen and ("+" not in pair[0] or pair[0].rpartition("+")[0] == pair[1]):
+                sentences.append(" ".join(_contrast(standings, pair, words, pair[0])))
         if standings.reference and not standings.comparisons:
             sentences.append(f"{standings.reference} scores {_scores(standings[standings.reference], words)}.")
     return list(filter(None, sentences))
@@ -199,7 +205,7 @@ def _graph(standings: Standings) -> list[str]:
 
 def _contrast(standings: Standings, pair: tuple[str, str], metrics: dict[str, str], subject: str) -> list[str]:
     """One sentence for each verdict that the pair has on `metrics`, with both means."""
-    tests = standings.comparisons.get(pair) or standings.teachers.get(pair, {})
+    tests = standings.comparisons.get(pair) or standings.siblings.get(pair, {})
     places = defaultdict(list)
     for name in (name for name in metrics if name in tests):
         first, second = (_show(name, standings[method].metrics[name].mean) for method in pair)

@@ -75,9 +75,12 @@ def rank(
         for one in contenders
         if one.generator not in (None, teacher)
     ]
+    if kind == "forecaster":
+        taught = [(one.method, one.method.rpartition("+")[0]) for one in ranked]
+        taught = [pair for pair in taught if pair not in pairs]
     taught = [pair for pair in taught if any(entry.method == pair[1] for entry in ranked)]
     return replace(
-        standings, comparisons=_tests(standings, pairs, benchmark), teachers=_tests(standings, taught, benchmark)
+        standings, comparisons=_tests(standings, pairs, benchmark), siblings=_tests(standings, taught, benchmark)
     )
 
 

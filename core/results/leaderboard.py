@@ -104,8 +104,9 @@ class Standings:
     """Validation's choices with and without a generator."""
     named: bool = False
     """Whether `chosen` was named beforehand. It then duels the method without a generator that tests best."""
-    teachers: dict[tuple[str, str], dict[str, Comparison]] = field(default_factory=dict)
-    """The same as `comparisons`, for one method with a generator against that method with the reference generator."""
+    siblings: dict[tuple[str, str], dict[str, Comparison]] = field(default_factory=dict)
+    """The same as `comparisons`, for a method with a generator against that method with the reference generator, and
+    for a forecaster with an intervention against its base."""
     headline: list[str] = field(default_factory=list)
     """The metrics that the findings cite."""
     fronts: dict[str, list[str]] = field(default_factory=dict)

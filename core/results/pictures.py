@@ -18,6 +18,18 @@ class Strip(BaseModel):
         return StoredStrip(title=self.title, file=f"pictures/{name}.png", captions=self.captions)
 
 
+Points = list[tuple[float, float]]
+
+
+class ForecastPaths(BaseModel):
+    """One person in a scene: where they had walked, where they went, and where a forecaster saw them going."""
+
+    scene: str
+    observed: Points
+    future: Points
+    samples: list[Points]
+
+
 class StoredStrip(BaseModel):
     """A strip whose PNG is a file."""
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from cuvbench.core.attributes import Attribute
 from cuvbench.core.causal import CausalModel
-from cuvbench.core.results.pictures import StoredStrip
+from cuvbench.core.results.pictures import ForecastPaths, StoredStrip
 
 RUN_FORMAT = 1
 GENERATOR_FORMAT = 1
@@ -48,6 +48,8 @@ class Outcome(BaseModel):
     graph: CausalModel | None = None
     pictures: dict[str, list[StoredStrip]] = {}
     """On a run's first seed, by kind. `sweeps` has a row for each attribute, titled with its name."""
+    paths: list[ForecastPaths] | None = None
+    """A few of a forecaster's forecasts, on a run's first seed."""
 
     def save(self, folder: Path) -> None:
         (folder / "outcome.json").write_text(self.model_dump_json(), encoding="utf-8")

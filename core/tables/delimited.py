@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from io import TextIOWrapper
 from itertools import islice
@@ -23,18 +23,20 @@ _SUMMARY = r"(?i)(grand |sub)?(totals?|sum|average|mean):?"
 _FORMULA = r"'*[=+\-@]"
 
 
-def read_delimited(name: str, opener: Callable[[], pa.NativeFile]) -> pd.DataFrame:
+def read_delimited(name: str, opener: Callable[[], pa.NativeFile], headless: Sequence[str] = ()) -> pd.DataFrame:
     """Return every cell as text, indexed by the row numbers that a spreadsheet shows."""
     with TextIOWrapper(opener(), encoding="utf-8-sig") as file:
         head = file.read(_HEAD_CHARACTERS).split("\n")[:_HEAD_LINES]
     if not any(line.strip() for line in head):
         raise InputError(f"{name} is empty.")
+    delimiter = max(DELIMITERS, key=lambda candidate: _regularity(head, candidate))
+    if headless and (frame := _read_numbers(name, opener, head, delimiter, headless)) is not None:
+        return frame
     if name.lower().endswith(".txt") and head[0].strip().isdigit() and len(head) > 2:
         names = head[1].split()
         return _read_aligned(name, opener, ["file_name"] * (len(head[2].split()) - len(names)) + names, skip=2)
     if name in _HEADLESS:
         return _read_aligned(name, opener, ["file_name", _HEADLESS[name]], skip=0)
-    delimiter = max(DELIMITERS, key=lambda candidate: _regularity(head, candidate))
     header_line, names = _find_header(head, delimiter)
     if any(delimiter in title.partition("\n")[2] and title.count(delimiter) >= len(names) - 1 for title in names):
         raise InputError(
@@ -133,13 +135,41 @@ def _find_header(head: list[str], delimiter: str) -> tuple[int, list[str]]:
     return reader.line_num, names
 
 
+def _read_numbers(
+    name: str, opener: Callable[[], pa.NativeFile], head: list[str], delimiter: str, columns: Sequence[str]
+) -> pd.DataFrame | None:
+    """A file of numbers that has no header, or spaces between its cells. For any other file, None."""
+    lines, width = _regularity(head, delimiter)
+    spaced = width < len(columns) or 2 * lines < sum(bool(line.strip()) for line in head)
+    rows = [[cell.strip(' "\r') for cell in line.split(None if spaced else delimiter)] for line in head]
+    numeric = [2 * sum(bool(re.fullmatch(NUMBER, cell)) for cell in cells) > len(columns) for cells in rows]
+    if not any(numeric):
+        return None
+    first = numeric.index(True)
+    above = [list(filter(None, cells)) for cells in rows[:first]]
+    if names := next(
+        (cells for cells in above if len(cells) >= len(columns) and (len(cells) == len(rows[first]) or not spaced)),
+        None,
+    ):
+        return _read_aligned(name, opener, names, skip=above.index(names) + 1) if spaced else None
+    if (filled := len(delimiter.join(rows[first]).rstrip(delimiter).split(delimiter))) != len(columns):
+        raise InputError(
+            f"Row {first + 1} of {name} has {filled} cells, and there is no header. "
+            f"Add one, or give just these, in this order: {', '.join(columns)}."
+        )
+    if spaced:
+        return _read_aligned(name, opener, list(columns), skip=first)
+    with opener() as source:
+        return _parse(source, name, delimiter, len(rows[first]), first).iloc[:, :filled].set_axis(columns, axis=1)
+
+
 def _read_aligned(name: str, opener: Callable[[], pa.NativeFile], names: list[str], skip: int) -> pd.DataFrame:
-    """CelebA's lists: rows aligned with spaces, most under a count and a line of names that may lack the first."""
+    """Rows that are aligned with spaces, such as CelebA's lists."""
     with opener() as file:
-        content = file.read().replace(b"\r", b"") + b"\n"
+        content = file.read().replace(b"\r", b"").replace(b"\t", b" ") + b"\n"
     while b"  " in content:
         content = content.replace(b"  ", b" ")
-    source = pa.BufferReader(content.replace(b" \n", b"\n"))
+    source = pa.BufferReader(content.replace(b" \n", b"\n").replace(b"\n ", b"\n").removeprefix(b" "))
     return _parse(source, name, " ", len(names), skip).set_axis(names, axis=1)
 
 

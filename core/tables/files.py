@@ -1,6 +1,7 @@
 """Tables from files, folders and DataFrames, and back to CSV."""
 
 import re
+from collections.abc import Sequence
 from mimetypes import guess_type
 from os import PathLike
 from pathlib import Path
@@ -21,8 +22,11 @@ METADATA = ("metadata.csv", "metadata.tsv", "metadata.parquet", "metadata.jsonl"
 _SPLIT_WORD = "|".join(word for word in SPLITS if word.isalpha())
 
 
-def read_table(source: str | Path | pd.DataFrame) -> Table:
-    """Read a table file, a folder that holds `metadata.csv`, a folder per class, or a DataFrame."""
+def read_table(source: str | Path | pd.DataFrame, headless: Sequence[str] = ()) -> Table:
+    """Read a table file, a folder that holds `metadata.csv`, a folder per class, or a DataFrame.
+
+    `headless` names the columns of a text file of numbers, should it have no header. Spaces may separate its cells.
+    """
     if isinstance(source, pd.DataFrame):
         check_size("the DataFrame", rows=len(source))
         return _with_splits_from_paths(_tidy(without_index(source), "the DataFrame"))
@@ -34,7 +38,7 @@ def read_table(source: str | Path | pd.DataFrame) -> Table:
     path = _metadata_in(path) or path
     if not path.is_file():
         raise InputError(f"There is no table or folder at {path}.")
-    return _with_splits_from_paths(_with_celeba_splits(_tidy(read_file(path), path.name, path.parent, path)))
+    return _with_splits_from_paths(_with_celeba_splits(_tidy(read_file(path, headless), path.name, path.parent, path)))
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:

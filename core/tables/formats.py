@@ -1,7 +1,7 @@
 """A table's file as a DataFrame, by the library that reads its format. A file past a limit is refused unread."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from mimetypes import guess_type
@@ -25,10 +25,10 @@ _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 _NOT_READ = (".numbers", ".pkl", ".pickle", ".zip", ".xz", ".npy", ".npz")
 
 
-def read_file(path: Path) -> pd.DataFrame:
+def read_file(path: Path, headless: Sequence[str] = ()) -> pd.DataFrame:
     """The rows are indexed by the numbers that their user sees."""
     try:
-        return _read(path)
+        return _read(path, headless)
     except UnicodeDecodeError as error:
         raise InputError(f'{path.name} is not UTF-8 text. Save it as "CSV UTF-8".') from error
     except (InputError, MemoryError):
@@ -58,7 +58,7 @@ def check_size(name: str, size: int = 0, rows: int = 0) -> None:
         )
 
 
-def _read(path: Path) -> pd.DataFrame:
+def _read(path: Path, headless: Sequence[str]) -> pd.DataFrame:
     inner = Path(path.stem) if path.suffix.lower() in _COMPRESSED else path
     suffix = inner.suffix.lower()
     if suffix in _NOT_READ or (guess_type(inner.name)[0] or "").startswith("image/"):
@@ -70,12 +70,12 @@ def _read(path: Path) -> pd.DataFrame:
         check_size(path.name, size, stored.num_rows)
         return without_index(pyarrow.parquet.read_table(path).to_pandas(integer_object_nulls=True), first=1)
     if suffix in _SPREADSHEETS:
-        return read_delimited(path.name, partial(pa.BufferReader, _sheet_as_csv(path)))
+        return read_delimited(path.name, partial(pa.BufferReader, _sheet_as_csv(path)), headless)
     opener = partial(pa.input_stream, str(path))
     _check_stream(path.name, opener)
     if suffix in (".json", ".jsonl", ".ndjson"):
         return without_index(_read_json(opener, suffix), first=1)
-    return read_delimited(path.name, opener)
+    return read_delimited(path.name, opener, headless)
 
 
 def _check_stream(name: str, opener: Callable[[], pa.NativeFile]) -> None:

@@ -4,9 +4,12 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import ClassVar
 
 import torch
 from torch import Tensor
+
+from cuvbench.core.options import Options
 
 _WARM_UPS = 3
 _capturing = ContextVar("capturing", default=False)
@@ -14,6 +17,20 @@ _capturing = ContextVar("capturing", default=False)
 
 class CaptureError(RuntimeError):
     """Says why an update cannot be replayed. That update was not completed, so it is to be made in the plain way."""
+
+
+class Trainable(Options):
+    """A way to train a network, whose loss a user may write."""
+
+    capturable: ClassVar[bool] = False
+    """Whether a GPU may record one update and replay it. A replay runs no Python, so the loss must not count, branch or
+    draw random numbers there. A class of your own has to say so itself, whatever it inherits from."""
+
+    def why_uncapturable(self) -> str | None:
+        kind = type(self)
+        if kind.__module__.startswith("cuvbench.") or vars(kind).get("capturable"):
+            return None
+        return f"{kind.__name__} does not set capturable = True, and a replay would freeze its Python state"
 
 
 def refuse_capture(reason: str) -> None:

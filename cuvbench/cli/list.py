@@ -2,7 +2,7 @@
 
 
 def command() -> None:
-    """List the presets, data sets, generators and training methods."""
+    """List the presets, data sets, generators, training methods and forecasters."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text

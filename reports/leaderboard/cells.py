@@ -107,11 +107,12 @@ def difference_grid(name: str, title: str, standings: Standings, metrics: Sequen
             Cell(method, f"against {other}" if other != standings.reference else ""),
             [difference_cell(tests.get(metric), describe(metric)) for metric in metrics],
         )
-        for (method, other), tests in (standings.teachers | standings.comparisons).items()
+        for (method, other), tests in (standings.siblings | standings.comparisons).items()
         if any(test.p_value is not None for test in tests.values())
     ]
     note = (
-        f"Each method less {standings.reference} on the seeds that both have, ± its own {LEVEL} t-interval. P-values "
+        f"Each method less {standings.reference}{', or the one named under it,' * bool(standings.siblings)} "
+        f"on the seeds that both have, ± its own {LEVEL} t-interval. P-values "
         "are from paired tests with Holm's correction for each metric, so an interval may exclude zero and still "
         f"not be distinguished. The seeds needed give {POWER:.0%} power if the difference is as measured."
     )

@@ -88,7 +88,7 @@ def _write_tidy_tables(leaderboard: Leaderboard, folder: Path) -> None:
             place = (board.benchmark.dataset, kind)
             for entry in standings.entries:
                 means += [(*place, entry.method, entry.standing, name, *spread(s)) for name, s in entry.metrics.items()]
-            for pair, by_metric in standings.comparisons.items():
+            for pair, by_metric in (standings.siblings | standings.comparisons).items():
                 tests += [
                     (*place, *pair, name, *spread(test.difference), test.p_value, test.verdict, test.seeds_needed)
                     for name, test in by_metric.items()

@@ -1,7 +1,6 @@
 """The generators of one data set."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import partial
 
 from cuvbench.core.errors import listing
@@ -11,7 +10,7 @@ from cuvbench.reports.document import Cell, Column, Facts, Gallery, Grid, Notes,
 from cuvbench.reports.figures.graphs import graph_plot
 from cuvbench.reports.figures.sweeps import sweep_plot
 from cuvbench.reports.leaderboard.cells import LEVEL, difference_grid, mean_cell, score_grid
-from cuvbench.reports.leaderboard.contestants import MOST_PLOTS, seed_panels
+from cuvbench.reports.leaderboard.contestants import MOST_PLOTS, families, seed_panels
 
 WEIGHT = Metric("Weight", share=False)
 
@@ -20,8 +19,8 @@ def generator_section(board: Board) -> Section | None:
     standings = board.generators
     if not standings.entries:
         return None
-    tables = _families(standings.compared)
-    breakdowns = _families([name for name in standings.metrics if name not in standings.compared])
+    tables = families(standings.compared)
+    breakdowns = families([name for name in standings.metrics if name not in standings.compared])
     differences = [
         difference_grid(f"differences-{key}", f"{title}: differences", standings, names).upright("Edit")
         for key, (title, names) in tables.items()
@@ -60,16 +59,6 @@ def generator_section(board: Board) -> Section | None:
 def leading_grid(standings: Standings) -> Grid:
     title = describe(standings.leading[0]).heading if standings.leading else "Generators"
     return score_grid("generators", title, standings, standings.leading, main=True).upright("Edit")
-
-
-def _families(names: Sequence[str]) -> dict[str, tuple[str, list[str]]]:
-    """A title and the metrics for each table: one a family, and one for all that concern no single attribute."""
-    tables: dict[str, tuple[str, list[str]]] = {}
-    for name in names:
-        metric = describe(name)
-        key, title = (metric.family, metric.heading) if metric.subject else ("overall", "Overall quality")
-        tables.setdefault(key, (title, []))[1].append(name)
-    return tables
 
 
 def _probe_facts(probes: Standings) -> Facts:

@@ -17,7 +17,7 @@ def plans(options=(), **spec):
 @pytest.mark.parametrize("name", PRESETS)
 def test_every_name_and_option_of_a_preset_is_known(name):
     components = Components(*read_spec(name))
-    assert components.datasets(None).points
+    assert (components.track_sets if components.spec.forecasters else components.datasets)(None).points
     components.check()
 
 

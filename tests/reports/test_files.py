@@ -16,7 +16,7 @@ import cuvbench
 from cuvbench.cli import app
 from cuvbench.core.attributes import Attribute
 from cuvbench.core.errors import InputError
-from cuvbench.core.metric_registry import METRICS, Metric, describe
+from cuvbench.core.metric_registry import describe
 from cuvbench.core.results.run import Benchmark, GeneratorCard, Outcome
 from cuvbench.core.tables import read_table
 from cuvbench.reports.generator import write_generator_page
@@ -181,8 +181,7 @@ def test_a_table_too_wide_for_a_page_is_turned_with_each_value_in_its_place(runs
     assert "Edit msp identity not ranked a on b1 ↓ 0.100 0 a on b2 ↓ 0.200 0" in words(folder / "report.html")
 
 
-def test_another_task_brings_its_own_contestants_and_metrics(runs, monkeypatch):
-    monkeypatch.setitem(METRICS, "ade", Metric("Average displacement error", "low", short="ADE", share=False))
+def test_another_task_brings_its_own_contestants_and_metrics(runs):
     outcomes = [
         Outcome(kind="forecaster", method=method, seed=seed, metrics={"ade": ade + seed * ade / 99, "ade/hotel": ade})
         for method, ade in (("mlp", 0.2), ("straight", 0.5))

@@ -20,6 +20,9 @@ from cuvbench.core.training import Objective, Sampler, batches, capture, loop, p
 from cuvbench.evaluation.probe import Probe, ProbeOptions
 from cuvbench.generators import GENERATORS
 from cuvbench.generators.cuvgan import conditional
+from cuvbench.trajectories import FORECASTERS
+from cuvbench.trajectories.drawn import BiasedTracks
+from cuvbench.trajectories.windows import Windows
 from tests.simulated_gpu import DEVICE, Placement, Recording, unwatched
 
 CUDA = torch.device("cuda")
@@ -105,6 +108,18 @@ def test_every_generator_can_be_captured_and_edits_on_the_device(name, options, 
     assert faults(job) == {stage: set() for stage in stages}
 
 
+@pytest.mark.parametrize("name", ["mlp+random", "mlp+generated", "stgat+zero", "stgcnn+mean"])
+def test_every_forecaster_can_be_captured(name, faults):
+    (kind, intervention), data = name.split("+"), BiasedTracks(train=20, validation=10, test=10, samples=2, predicted=2)
+    forecaster, windows = (
+        FORECASTERS[kind](updates=3, batch_size=32, checks=1),
+        Windows.cut(data.folds(0)["unbiased"].train, data),
+    )
+    assert faults(lambda: forecaster.fit(forecaster.build(data, intervention), windows, windows)) == {
+        "forecaster": set()
+    }
+
+
 def test_the_probe_can_be_captured(faults, bars):
     table, images = bars(40)
     samples = Samples(images, *read_attributes(read_table(table), table.columns))
@@ -142,9 +157,8 @@ def test_a_class_of_a_users_is_captured_only_if_it_says_so_itself():
     class Heir(Mine):
         pass
 
-    terms = TrainingOptions()
-    assert [kind()._why_uncapturable(terms) for kind in (METHODS["pair"], Mine)] == [None, None]
-    assert "Heir does not set capturable" in Heir()._why_uncapturable(terms)
+    assert [kind().why_uncapturable() for kind in (METHODS["pair"], Mine)] == [None, None]
+    assert "Heir does not set capturable" in Heir().why_uncapturable()
 
 
 @pytest.fixture

@@ -1,0 +1,77 @@
+"""The steps that train and measure forecasters on one data set of tracks."""
+
+from functools import cache
+from itertools import product
+from typing import Any
+
+from cuvbench.bench.components import Components
+from cuvbench.bench.planned import Plan, PlannedRow, dataset_name, fingerprint
+from cuvbench.bench.steps.forecasters import FitForecaster, ScoreForecaster, TrackSource
+from cuvbench.core.errors import InputError
+from cuvbench.core.results.run import Benchmark
+from cuvbench.trajectories.datasets import EthUcy, Fold, OwnTracks, TrackSet
+from cuvbench.trajectories.windows import TrackProtocol, count_tracks
+
+_OTHER_ETH = "The published figures are for the biwi_eth.txt of 5,492 rows, and this one has {:,}. Do not compare them."
+
+
+class TrackPlan(Plan):
+    def __init__(self, components: Components, dataset: TrackSet, family: str, swept: dict[str, Any]) -> None:
+        self.components, self.spec, self.dataset = components, components.spec, dataset
+        self.path = dataset.path if isinstance(dataset, OwnTracks) and dataset.frame is None else None
+        self.self_contained = not isinstance(dataset, OwnTracks | EthUcy)
+        self.protocol = TrackProtocol(**dataset.model_dump(include=set(TrackProtocol.model_fields)))
+        self.folds, self.source = dataset.folds(0), cache(self._source)
+        sizes = {scene: self._sizes(scene, fold) for scene, fold in self.folds.items()}
+        names = dict.fromkeys([*self.spec.forecasters, *(name.partition("+")[0] for name in self.spec.forecasters)])
+        self.entries = [self._row(name, seed) for seed, name in product(self.spec.seed_list, names)]
+        # A drawn set's last bits differ between processors, so it is known by its options.
+        contents = dataset.model_dump_json() if self.self_contained else self.source(0).digest
+        rows = len(self.folds["eth"].test[0].frames) if isinstance(dataset, EthUcy) else 5492
+        self.benchmark = Benchmark(
+            dataset=dataset_name(family, swept),
+            family=family,
+            swept=swept,
+            fingerprint=fingerprint(contents),
+            sizes={f"tracks in {scene}": own["test"] for scene, own in sizes.items()},
+            terms=self.protocol.model_dump(),
+            notes=[_OTHER_ETH.format(rows)] * (rows != 5492),
+        )
+
+    def _sizes(self, scene: str, fold: Fold) -> dict[str, int]:
+        sizes = {split: count_tracks(own, self.protocol) for split, own in fold._asdict().items()}
+        if empty := [split for split, size in sizes.items() if not size]:
+            frames, least = self.protocol.observed + self.protocol.predicted, self.protocol.least_people
+            raise InputError(
+                f"When '{scene}' is tested, the {empty[0]} data has no {frames} frames in a row that {least} or more "
+                "people stay for. Give longer recordings, or lower observed, predicted or least_people."
+            )
+        return sizes
+
+    def _source(self, seed: int) -> TrackSource:
+        folds = self.dataset.folds(seed) if self.self_contained and seed else self.folds
+        parts = [f"{scene} {one.digest}" for scene, fold in folds.items() for split in fold for one in split]
+        return TrackSource(
+            self.dataset, seed * self.self_contained, fingerprint(self.protocol.model_dump_json(), *parts)
+        )
+
+    def _row(self, name: str, seed: int) -> PlannedRow:
+        sweep, intervention = self.components.forecaster(name)
+        fits = []
+        for scene, (forecaster, swept) in product(self.folds, sweep.points):
+            title = f"without {scene}, seed {seed}" + "".join(f", {key} {value}" for key, value in swept.items())
+            common: dict[str, Any] = {
+                "seed": seed,
+                "source": self.source(seed),
+                "scene": scene,
+                "forecaster": forecaster,
+            }
+            base = (
+                FitForecaster(title=f"{name.rpartition('+')[0]} {title}", **common) if intervention == "mean" else None
+            )
+            fits.append(
+                FitForecaster(title=f"{name} {title}", intervention=intervention, base=base, swept=swept, **common)
+            )
+        score = ScoreForecaster(title=f"scoring {name}, seed {seed}", seed=seed, candidates=tuple(fits))
+        trainings = (*fits, *(fit.base for fit in fits if fit.base))
+        return PlannedRow("forecaster", name, seed, score, trainings, options=sweep.options)

@@ -1,0 +1,107 @@
+"""Data sets of tracks, each as the folds that a forecaster is trained and tested on."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from pydantic import InstanceOf
+
+from cuvbench.core.errors import InputError, listing
+from cuvbench.core.tables import Table, read_table
+from cuvbench.trajectories.recordings import COLUMNS, Recording
+from cuvbench.trajectories.windows import TrackProtocol
+
+_TRAINED = 0.8  # of a recording's frames; the rest is for validation
+_MOST_SCENES = 50
+_SUFFIXES = (".txt", ".csv", ".tsv", ".parquet", ".xlsx")
+_ETH_UCY = {
+    "eth": ("biwi_eth",),
+    "hotel": ("biwi_hotel",),
+    "univ": ("students001", "students003"),
+    "zara1": ("crowds_zara01",),
+    "zara2": ("crowds_zara02",),
+}
+_NEVER_TESTED = ("crowds_zara03", "uni_examples")
+
+
+class Fold(NamedTuple):
+    train: Sequence[Recording]
+    validation: Sequence[Recording]
+    test: Sequence[Recording]
+
+
+class TrackSet(TrackProtocol, ABC):
+    @abstractmethod
+    def folds(self, seed: int) -> dict[str, Fold]:
+        """By the name of the scene that each is tested on. The seed may redraw anything but the test recordings."""
+
+
+class EthUcy(TrackSet):
+    """Pedestrians in five scenes of ETH and UCY, each left out in turn. It needs --data."""
+
+    path: Path | None = None
+    """A folder that holds the eight text files, at any depth."""
+
+    def folds(self, seed: int) -> dict[str, Fold]:
+        names = [*(name for own in _ETH_UCY.values() for name in own), *_NEVER_TESTED]
+        if self.path is None or not self.path.is_dir():
+            raise InputError(f"eth-ucy needs --data, the folder of these files: {listing(f'{n}.txt' for n in names)}.")
+        found = {path.stem.casefold(): path for path in sorted(self.path.rglob("*.[tT][xX][tT]"), reverse=True)}
+        if missing := [f"{name}.txt" for name in names if name not in found]:
+            scenes = [scene for scene, own in _ETH_UCY.items() if not found.keys() >= set(own)]
+            needed = f"the scene{'s' * (len(scenes) > 1)} {listing(scenes)}" if scenes else "training"
+            raise InputError(f"{self.path} lacks {listing(missing)}, which eth-ucy needs for {needed}.")
+        read = {name: Recording.read(read_table(found[name], COLUMNS)) for name in names}
+        scenes_read = {scene: [read[name] for name in own] for scene, own in _ETH_UCY.items()}
+        return _leave_one_out(scenes_read, [read[name] for name in _NEVER_TESTED])
+
+
+class OwnTracks(TrackSet):
+    """A table of tracks, or a folder with a file for each scene."""
+
+    path: Path
+    frame: InstanceOf[pd.DataFrame] | None = None
+    """Takes the place of the file."""
+
+    def folds(self, seed: int) -> dict[str, Fold]:
+        if len(tables := self._scenes()) > _MOST_SCENES:
+            raise InputError(f"There are {len(tables):,} scenes, and the limit is {_MOST_SCENES}. Choose fewer.")
+        scenes = {name: Recording.read(table) for name, table in tables.items()}
+        if any(given := [one.splits is not None for one in scenes.values()]):
+            if not all(given):
+                raise InputError(f"{list(scenes)[given.index(False)]} has no column 'split', and other scenes have.")
+            parts = ([one.where(np.asarray(one.splits == split)) for one in scenes.values()] for split in Fold._fields)
+            return {"test": Fold(*parts)}
+        if len(scenes) > 1:
+            return _leave_one_out({name: [one] for name, one in scenes.items()})
+        periods = ((0, 0.6), (0.6, _TRAINED), (_TRAINED, 1))
+        return {name: Fold(*([one.during(*period)] for period in periods)) for name, one in scenes.items()}
+
+    def _scenes(self) -> dict[str, Table]:
+        if self.frame is None and self.path.is_dir():
+            files = [path for path in sorted(self.path.glob("[!.]*")) if path.suffix.lower() in _SUFFIXES]
+            if not files or len({path.stem for path in files}) < len(files):
+                raise InputError(f"{self.path} must hold one file of tracks for each scene, each with its own name.")
+            tables = {path.stem: read_table(path, COLUMNS) for path in files}
+        else:
+            tables = {self.path.stem: read_table(self.path if self.frame is None else self.frame, COLUMNS)}
+        if len(tables) > 1 or not (table := next(iter(tables.values()))).has("scene"):
+            return tables
+        if (blank := table.text("scene").isna()).any():
+            raise InputError(f"'scene' has no value in {table.locate(blank)}. Fill it in, or remove that track.")
+        codes = table.clusters("scene")
+        firsts = table.text("scene").groupby(codes).first().head(_MOST_SCENES + 1).sort_values()
+        return {name: table.take(codes == code) for code, name in firsts.items()}
+
+
+def _leave_one_out(scenes: Mapping[str, Sequence[Recording]], others: Sequence[Recording] = ()) -> dict[str, Fold]:
+    def fold(tested: str) -> Fold:
+        rest = [*(one for name, own in scenes.items() if name != tested for one in own), *others]
+        return Fold(
+            [one.during(0, _TRAINED) for one in rest], [one.during(_TRAINED, 1) for one in rest], scenes[tested]
+        )
+
+    return {name: fold(name) for name in scenes}
