@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from cuvbench.core.errors import InputError
 from cuvbench.core.tables import Table
+from cuvbench.core.tables.cells import NUMBER
 
 COLUMNS = ("frame", "person", "x", "y")
 """In the order of a file that has no header."""
@@ -38,9 +39,10 @@ class Recording:
     @classmethod
     def read(cls, table: Table) -> Self:
         columns = {name: next(filter(table.has, spellings), name) for name, spellings in _SPELLINGS.items()}
-        numbers = {name: table.numbers(columns[name]) for name in ("frame", "x", "y")}
+        named = table.text(columns["person"]).str.fullmatch(NUMBER).mean() < 0.5  # else a word there is a slip
+        numbers = {name: table.numbers(columns[name]) for name in COLUMNS if not (named and name == "person")}
         blanks = {name: np.isnan(values) for name, values in numbers.items()}
-        for name, blank in (blanks | {"person": table.text(columns["person"]).isna().to_numpy()}).items():
+        for name, blank in ({"person": table.text(columns["person"]).isna().to_numpy()} | blanks).items():
             if blank.any():
                 raise InputError(f"'{name}' has no value in {table.locate(blank)}. Fill it in, or remove that track.")
         # Numbered by where they first appear, so that the order of the file's rows changes nothing.

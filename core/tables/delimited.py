@@ -29,14 +29,14 @@ def read_delimited(name: str, opener: Callable[[], pa.NativeFile], headless: Seq
         head = file.read(_HEAD_CHARACTERS).split("\n")[:_HEAD_LINES]
     if not any(line.strip() for line in head):
         raise InputError(f"{name} is empty.")
-    delimiter = max(DELIMITERS, key=lambda candidate: _regularity(head, candidate))
-    if headless and (frame := _read_numbers(name, opener, head, delimiter, headless)) is not None:
+    if headless and (frame := _read_numbers(name, opener, head, headless)) is not None:
         return frame
     if name.lower().endswith(".txt") and head[0].strip().isdigit() and len(head) > 2:
         names = head[1].split()
         return _read_aligned(name, opener, ["file_name"] * (len(head[2].split()) - len(names)) + names, skip=2)
     if name in _HEADLESS:
         return _read_aligned(name, opener, ["file_name", _HEADLESS[name]], skip=0)
+    delimiter = max(DELIMITERS, key=lambda candidate: _regularity(head, candidate))
     header_line, names = _find_header(head, delimiter)
     if any(delimiter in title.partition("\n")[2] and title.count(delimiter) >= len(names) - 1 for title in names):
         raise InputError(
@@ -136,11 +136,16 @@ def _find_header(head: list[str], delimiter: str) -> tuple[int, list[str]]:
 
 
 def _read_numbers(
-    name: str, opener: Callable[[], pa.NativeFile], head: list[str], delimiter: str, columns: Sequence[str]
+    name: str, opener: Callable[[], pa.NativeFile], head: list[str], columns: Sequence[str]
 ) -> pd.DataFrame | None:
     """A file of numbers that has no header, or spaces between its cells. For any other file, None."""
-    lines, width = _regularity(head, delimiter)
-    spaced = width < len(columns) or 2 * lines < sum(bool(line.strip()) for line in head)
+
+    def fits(candidate: str) -> bool:
+        lines, width = _regularity(head, candidate)
+        return width >= len(columns) and 2 * lines >= sum(bool(line.strip()) for line in head)
+
+    delimiter = next(filter(fits, reversed(DELIMITERS)), " ")  # the comma last, since it may be a decimal one
+    spaced = delimiter == " "
     rows = [[cell.strip(' "\r') for cell in line.split(None if spaced else delimiter)] for line in head]
     numeric = [2 * sum(bool(re.fullmatch(NUMBER, cell)) for cell in cells) > len(columns) for cells in rows]
     if not any(numeric):

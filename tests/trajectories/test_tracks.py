@@ -52,6 +52,7 @@ spans = st.lists(st.tuples(st.integers(0, 8), st.integers(1, 9)), min_size=1, ma
     [
         TABLE.astype(float).to_csv(sep="\t", header=False, index=False),
         TABLE.to_csv(sep=" ", header=False, index=False, lineterminator="\r\n"),
+        TABLE.astype(float).to_csv(sep="\t", decimal=",", header=False, index=False),
         TABLE.to_string(header=False, index=False),
         TABLE[["y", "x", "person", "frame"]].to_string(index=False),
         "Tracks of May\n\n" + TABLE.assign(end="").to_csv(header=False, index=False),
@@ -73,6 +74,7 @@ def test_a_file_reads_the_same_however_it_was_saved(text, tmp_path):
         (lambda rows: [*rows, rows[2]], r"Person 1 is in frame 10 twice \(rows 3, 14 of t.txt\)"),
         (lambda rows: rows[:3] + rows[4:], r"Person 0 jumps from frame 10 to frame 30 \(rows 2, 5 of t.txt\)"),
         (lambda rows: ["0\t0\tleft\t1", *rows[1:]], r"'x' must hold numbers, but has 'left' \(row 1 of t.txt\)"),
+        (lambda rows: ["0\tabout 0\t1\t1", *rows[1:]], r"'person' must hold numbers, but has 'about 0' \(row 1 "),
         (lambda rows: [*rows[:4], "20\t1\t3\t", *rows[5:]], "'y' has no value in row 5 of t.txt"),
         (lambda rows: [f"{row}\t0" for row in rows], "Row 1 of t.txt has 5 cells, and there is no header"),
         (lambda rows: ["when\twho\teast\tnorth", *rows], "Unknown column 'frame'"),
