@@ -77,7 +77,7 @@ def test_a_file_reads_the_same_however_it_was_saved(text, tmp_path):
         (lambda rows: ["0\tabout 0\t1\t1", *rows[1:]], r"'person' must hold numbers, but has 'about 0' \(row 1 "),
         (lambda rows: [*rows[:4], "20\t1\t3\t", *rows[5:]], "'y' has no value in row 5 of t.txt"),
         (lambda rows: [f"{row}\t0" for row in rows], "Row 1 of t.txt has 5 cells, and there is no header"),
-        (lambda rows: ["when\twho\teast\tnorth", *rows], "Unknown column 'frame'"),
+        (lambda rows: ["when\twho\teast\tnorth", *rows], "Unknown column 'person'"),
     ],
 )
 def test_a_fault_is_named_by_its_row(edit, message, tmp_path):
