@@ -8,7 +8,7 @@ demo: .venv/installed
 
 # The static checks use one core, so the tests run beside them.
 test: links .venv/installed-dev
-	$(MAKE) --no-print-directory --jobs 2 --keep-going check pytest
+	$(MAKE) --no-print-directory --jobs 2 check pytest
 
 check: links .venv/installed-dev
 	$(BIN)/ruff check .
