@@ -91,9 +91,8 @@ def _probe_meanwhile(train: Samples, validation: Samples, options: ProbeOptions)
     if not worthwhile or current().device.type != "cpu" or cores() < 2:
         yield lambda: Probe.fit(train, validation, options)
         return
-    copies = [
-        replace(split, images=split.images.clone()) for split in (train, validation)
-    ]  # a view sends its whole base
+    # Copied, because a view would send the whole tensor that it looks into.
+    copies = [replace(split, images=split.images.clone()) for split in (train, validation)]
     step = FitOwnProbe(title="probe", seed=current().seed + 1, splits=(copies[0], copies[1]), options=options)
     with TemporaryDirectory(prefix="cuvbench-", ignore_cleanup_errors=True) as folder, ThreadPool(1) as background:
         pending = background.apply_async(execute, ([step], Path(folder)), {"device": "cpu", "progress": False})

@@ -10,9 +10,9 @@ from pathlib import Path
 import psutil
 
 from cuvbench.core.folders import replacing
+from cuvbench.engine.sources import RUN_BY_STEPS
 
 _SEAL = Path("steps", ".finished")
-_PACKAGES = ("bench", "classifiers", "core", "evaluation", "generators", "reports", "trajectories")
 
 
 def seal(out: Path, request: object) -> None:
@@ -27,7 +27,7 @@ def is_sealed(out: Path, request: object) -> bool:
 
 
 def _digest(out: Path, request: object) -> bytes:
-    specs = (find_spec(f"cuvbench.{name}") for name in _PACKAGES)
+    specs = (find_spec(f"cuvbench.{name}") for name in (*RUN_BY_STEPS, "reports"))
     folders = [out, *(Path(spec.origin).parent for spec in specs if spec and spec.origin)]
     files = [
         (str(path.relative_to(folder)), status.st_size, status.st_mtime_ns, status.st_ctime_ns)

@@ -12,7 +12,8 @@ from cuvbench.core.results.run import Benchmark
 from cuvbench.trajectories.datasets import EthUcy, Fold, OwnTracks, TrackSet
 from cuvbench.trajectories.windows import TrackProtocol, count_tracks
 
-_OTHER_ETH = "The published figures are for the biwi_eth.txt of 5,492 rows, and this one has {:,}. Do not compare them."
+_ETH_ROWS = 5492
+_OTHER_ETH = "The published figures are for the biwi_eth.txt of {:,} rows, and this one has {:,}. Do not compare them."
 
 
 class TrackPlan(Plan):
@@ -27,7 +28,7 @@ class TrackPlan(Plan):
         self.entries = [self._row(name, seed) for seed, name in product(self.spec.seed_list, names)]
         # A drawn set's last bits differ between processors, so it is known by its options.
         contents = dataset.model_dump_json() if self.self_contained else self.source(0).digest
-        rows = len(self.folds["eth"].test[0].frames) if isinstance(dataset, EthUcy) else 5492
+        rows = len(self.folds["eth"].test[0].frames) if isinstance(dataset, EthUcy) else _ETH_ROWS
         self.benchmark = Benchmark(
             dataset=dataset_name(family, swept),
             family=family,
@@ -35,7 +36,7 @@ class TrackPlan(Plan):
             fingerprint=fingerprint(contents),
             sizes={f"tracks in {scene}": own["test"] for scene, own in sizes.items()},
             terms=self.protocol.model_dump(),
-            notes=[_OTHER_ETH.format(rows)] * (rows != 5492),
+            notes=[_OTHER_ETH.format(_ETH_ROWS, rows)] * (rows != _ETH_ROWS),
         )
 
     def _sizes(self, scene: str, fold: Fold) -> dict[str, int]:

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from cuvbench.core.folders import checksum
 
-_RUN_BY_STEPS = ("bench", "classifiers", "core", "evaluation", "generators", "trajectories")
+RUN_BY_STEPS = ("bench", "classifiers", "core", "evaluation", "generators", "trajectories")
 _LIBRARIES = [
     Path(path).resolve() for path in (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 ]
@@ -30,7 +30,7 @@ class Sources:
         self.installed: set[str] = set()
         """Packages that are a user's own code, though they are installed like libraries."""
         self._files: dict[str, str | None] = {}
-        for package in _RUN_BY_STEPS:
+        for package in RUN_BY_STEPS:
             folder = Path(str(import_module(f"cuvbench.{package}").__file__)).parent
             for path in sorted(folder.rglob("*.py")):
                 name = ".".join(("cuvbench", package, *path.relative_to(folder).with_suffix("").parts))

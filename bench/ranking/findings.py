@@ -178,11 +178,10 @@ def _others(board: Board) -> list[str]:
     for standings in board.others.values():
         words = {name: describe(name).phrase for name in standings.overall[:_MOST_METRICS]}
         for pair in standings.comparisons | standings.siblings:
-            if chosen := pair == (standings.chosen, standings.reference):
-                sentences.insert(
-                    0, " ".join(_contrast(standings, pair, words, f"{pair[0]}, chosen on validation data,"))
-                )
-            if not chosen and ("+" not in pair[0] or pair[0].rpartition("+")[0] == pair[1]):
+            if pair == (standings.chosen, standings.reference):
+                subject = f"{pair[0]}, chosen on validation data,"
+                sentences.insert(0, " ".join(_contrast(standings, pair, words, subject)))
+            elif "+" not in pair[0] or pair[0].rpartition("+")[0] == pair[1]:
                 sentences.append(" ".join(_contrast(standings, pair, words, pair[0])))
         if standings.reference and not standings.comparisons:
             sentences.append(f"{standings.reference} scores {_scores(standings[standings.reference], words)}.")

@@ -63,11 +63,10 @@ class FitForecaster(Step):
         return self.forecaster.learns * self.forecaster.updates / 100
 
     def run(self, out: Path, folders: Folders) -> None:
-        training, validation = (_windows(self.source, self.scene, split) for split in ("train", "validation"))
-        model = self.forecaster.build(
-            self.source.dataset, self.intervention
-        )  # first, so that it starts as its base did
+        model = self.forecaster.build(self.source.dataset, self.intervention)  # from the same weights as its base
+        validation = _windows(self.source, self.scene, "validation")
         if self.forecaster.learns:
+            training = _windows(self.source, self.scene, "train")
             self.forecaster.fit(model, training, validation, self.base.open(folders) if self.base else None)
         save_model(model, str(out / WEIGHTS))
         (out / _VALIDATION).write_bytes(_FIGURES.dump_json(measure(model, validation)))

@@ -52,7 +52,10 @@ class CapturedUpdate:
         if self._warmed < _WARM_UPS:
             self._warmed += 1
             with self._aside():
-                self._try_without_reads() if self._warmed == _WARM_UPS else self._update(self._rate)
+                if self._warmed < _WARM_UPS:
+                    self._update(self._rate)
+                else:
+                    self._try_without_reads()
             return
         if self._graph is None:
             with self._aside():
