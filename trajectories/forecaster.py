@@ -24,8 +24,8 @@ class Forecaster(Trainable, ABC):
 
     learns: ClassVar[bool] = True
 
-    updates: PositiveInt = 1500
-    batch_size: PositiveInt = 512
+    updates: PositiveInt = 2000
+    batch_size: PositiveInt = 256
     """About how many people an update sees. Windows stay whole, and people who are only neighbours count too."""
     learning_rate: PositiveFloat = 3e-3
     weight_decay: NonNegativeFloat = 0.01

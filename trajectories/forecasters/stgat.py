@@ -27,9 +27,9 @@ class StgatContext(NamedTuple):
 class Stgat(Forecaster):
     """An LSTM for each person, graph attention between people, and an LSTM that decodes from both and from noise."""
 
-    updates: PositiveInt = 800
-    batch_size: PositiveInt = 256
-    learning_rate: PositiveFloat = 5e-3
+    updates: PositiveInt = 600
+    batch_size: PositiveInt = 128
+    learning_rate: PositiveFloat = 1e-2
     best_for: Literal["person", "window"] = "window"
 
     def network(self, protocol: TrackProtocol) -> PathNetwork:

@@ -1,7 +1,7 @@
 """Social-STGCNN (Mohamed et al., 2020). Subtraction replaces the nodes' steps, and keeps the graph."""
 
 import torch
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import PositiveFloat
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
@@ -16,7 +16,6 @@ _EXTRAPOLATIONS = 4
 class Stgcnn(Forecaster):
     """A convolution over the graph of people and over time, which gives each future step a Gaussian."""
 
-    batch_size: PositiveInt = 256
     learning_rate: PositiveFloat = 1e-2
 
     def network(self, protocol: TrackProtocol) -> PathNetwork:
