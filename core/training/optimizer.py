@@ -26,7 +26,8 @@ def half_precision(device: torch.device) -> torch.dtype | None:
     """The 16-bit type that this hardware computes faster than float32, if any."""
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-    return torch.bfloat16 if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16") else None
+    wide = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"  # see ATEN_CPU_CAPABILITY
+    return torch.bfloat16 if wide and torch.cpu.get_capabilities().get("avx512_bf16") else None
 
 
 class Optimizer:
