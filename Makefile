@@ -1,5 +1,10 @@
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+BIN := .venv/Scripts
+else
 PYTHON ?= python3
 BIN := .venv/bin
+endif
 
 .PHONY: demo links test check pytest test-gpu test-slurm bench results
 
@@ -37,13 +42,13 @@ bench: .venv/installed-dev
 results: .venv/installed
 	$(BIN)/python -m benchmarks.publish
 
-$(BIN)/pip:
+.venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml | $(BIN)/pip
+.venv/installed: pyproject.toml | .venv/pyvenv.cfg
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/pip
+.venv/installed-dev: pyproject.toml | .venv/pyvenv.cfg
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@ .venv/installed

@@ -1,6 +1,5 @@
 """From finished steps to a run's record and the files beside it."""
 
-import os
 import platform
 import shutil
 from collections.abc import Iterator, Sequence
@@ -17,6 +16,7 @@ from cuvbench.bench.spec import Spec
 from cuvbench.bench.steps.classifiers import ScoreClassifier
 from cuvbench.bench.steps.generators import ScoreGenerator
 from cuvbench.bench.stored import PICTURES
+from cuvbench.core.folders import path_from
 from cuvbench.core.hub import CONFIG
 from cuvbench.core.metric_registry import CONSISTENCY, EFFECT
 from cuvbench.core.results.leaderboard import ORACLE
@@ -64,7 +64,7 @@ def resolved_spec(plan: Plan, home: Path, out: Path) -> dict[str, Any]:
     """The spec with its defaults spelled out, and its paths relative to `out`, where it is written."""
 
     def moved(path: str | Path) -> str:
-        return os.path.relpath((home / Path(path).expanduser()).resolve(), out.resolve())
+        return path_from(out.resolve(), (home / Path(path).expanduser()).resolve())
 
     resolved = plan.spec.model_dump(exclude_defaults=True) | plan.resolved()
     resolved["seeds"] = plan.spec.seed_list

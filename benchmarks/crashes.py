@@ -36,7 +36,10 @@ classifiers = { updates = 60 }
 """
 
 
-def measure() -> float:
+def measure() -> float | None:
+    if os.name != "posix":
+        print("  It sends signals to process groups, which Windows lacks.")
+        return None
     signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background job, runs would inherit "ignore"
     with TemporaryDirectory() as scratch:
         spec = Path(scratch, "spec.toml")

@@ -100,7 +100,7 @@ class Predictor:
         )
         folder.mkdir(parents=True, exist_ok=True)
         save_file({name: value.contiguous() for name, value in self.network.state_dict().items()}, folder / WEIGHTS)
-        (folder / CARD).write_text(card.model_dump_json(indent=2))
+        (folder / CARD).write_text(card.model_dump_json(indent=2), encoding="utf-8")
 
     def _infer(self, function: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:
         _, height, width = place(self.network).eval().backbone.shape

@@ -142,6 +142,11 @@ def mark_outdated(out: Path, inputs: Inputs) -> None:
         (out / file).replace(out / f"{file}.outdated")
 
 
+def path_from(start: Path, path: Path) -> str:
+    """The way from the folder `start` to `path`. From another drive of Windows, that is the whole path."""
+    return os.path.relpath(path, start) if path.drive.lower() == start.drive.lower() else str(path)
+
+
 def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return file_digest(file, "sha256").hexdigest()

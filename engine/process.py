@@ -84,7 +84,7 @@ def _launch(path: list[str], imports: tuple[str, ...]) -> subprocess.Popen[bytes
 
 
 def _send(process: subprocess.Popen[bytes], message: object) -> None:
-    with suppress(BrokenPipeError):  # the listener reports the death
+    with suppress(OSError):  # the listener reports the death
         pickle.dump(message, pipe := cast(IO[bytes], process.stdin))
         pipe.flush()
 
@@ -99,5 +99,5 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
 def _epitaph(status: int) -> str:
     if status >= 0:
         return f"Its process ended with status {status}"
-    hint = ", as happens when memory runs out" * (-status == signal.SIGKILL)
-    return f"Its process was killed by {signal.Signals(-status).name}{hint}"
+    name = signal.Signals(-status).name
+    return f"Its process was killed by {name}" + ", as happens when memory runs out" * (name == "SIGKILL")

@@ -15,6 +15,7 @@ from pathlib import Path
 from traceback import walk_stack
 from typing import Any
 
+from cuvbench.core.folders import path_from
 from cuvbench.engine.sources import is_library
 from cuvbench.engine.store import StoredFile
 
@@ -64,7 +65,7 @@ class Watch:
             file = getattr(sys.modules[module], "__file__", None) if module != "__main__" else None
             if path.parts[1] not in ("proc", "sys", "dev") and str(path) != file:
                 anchored = file and Path(given).is_absolute()
-                key = f"{module}:{os.path.relpath(path, Path(str(file)).parent)}" if anchored else f":{given}"
+                key = f"{module}:{path_from(Path(str(file)).parent, path)}" if anchored else f":{given}"
                 with unwatched():
                     self._reads[module][key] = StoredFile.now(path, self._reads[module].get(key))
 

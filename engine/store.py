@@ -46,7 +46,7 @@ class StoredFile(BaseModel):
     size: int
     sha256: str
     changed: int
-    """Its change time in nanoseconds, which no tool can set back."""
+    """When it was last touched, in nanoseconds."""
 
     @classmethod
     def seal(cls, path: Path) -> "StoredFile":
@@ -56,7 +56,7 @@ class StoredFile(BaseModel):
 
     @classmethod
     def of(cls, path: Path) -> "StoredFile":
-        return cls(size=path.stat().st_size, sha256=checksum(path), changed=path.stat().st_ctime_ns)
+        return cls(size=path.stat().st_size, sha256=checksum(path), changed=_last_touched(path.stat()))
 
     @classmethod
     def now(cls, path: Path, earlier: "StoredFile | None") -> "StoredFile | None":
@@ -69,8 +69,13 @@ class StoredFile(BaseModel):
     def matches(self, path: Path) -> bool:
         """Large files are read again only if something has touched them."""
         now = path.stat()
-        untouched = now.st_size > _LARGE and now.st_ctime_ns == self.changed
+        untouched = now.st_size > _LARGE and _last_touched(now) == self.changed
         return now.st_size == self.size and (untouched or checksum(path) == self.sha256)
+
+
+def _last_touched(status: os.stat_result) -> int:
+    """No tool can set the change time back. Windows gives the time of creation in its place."""
+    return max(status.st_ctime_ns, status.st_mtime_ns)
 
 
 class Manifest(BaseModel):

@@ -28,7 +28,7 @@ def serve(receive: Callable[[], bytes], replies: IO[bytes]) -> None:
         try:
             replies.write(pickle.dumps(reply))
             replies.flush()
-        except BrokenPipeError:
+        except OSError:  # the parent is gone
             os._exit(0)
 
     gc.freeze()  # what importing torch made is never garbage, and would slow every collection

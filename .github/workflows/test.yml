@@ -7,9 +7,22 @@ permissions:
 
 jobs:
   test:
-    runs-on: ubuntu-latest
-    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 45
+    defaults:
+      run:
+        shell: bash
+    env:
+      PYTHONUTF8: "1"  # for the files that the tests themselves write
     steps:
+      - if: runner.os == 'Windows'
+        run: |
+          git config --global core.symlinks true
+          choco install make --no-progress
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:

@@ -59,7 +59,8 @@ def cached(request: str, state: str, source: Decoder) -> Decoded:
         with FileLock(folder / f"{name}.lock"):
             if not (pixels.exists() and hashes.exists()):
                 for stale in folder.glob(f"*{name}-*"):  # older entries, and drafts of killed processes
-                    stale.unlink()
+                    with suppress(PermissionError):  # Windows keeps a file while any process has it mapped
+                        stale.unlink()
                 _write(pixels, hashes, *source())
             os.utime(pixels)
             # Copy-on-write lets a caller write to the tensor, but the system grants it only for what fits in memory.
@@ -89,7 +90,7 @@ def _make_room(folder: Path, shape: tuple[int, ...]) -> None:
     need = f"{shape[0]:,} images of {shape[3]}×{shape[2]} pixels need {needed / 2**30:,.1f} GiB once decoded"
     if needed > MAX_BYTES:
         raise InputError(f"{need}, and the cache's limit is {MAX_BYTES // 2**30} GiB. Choose a smaller size.")
-    with suppress(FileNotFoundError):  # another process is making room too
+    with suppress(FileNotFoundError, PermissionError):  # another process is making room too, or uses the entry
         for entry in sorted(folder.glob("[!.]*.pixels"), key=lambda path: -path.stat().st_mtime):
             total += entry.stat().st_size
             if total > MAX_BYTES:

@@ -2,6 +2,8 @@
 
 import sys
 from importlib import import_module
+from io import TextIOWrapper
+from typing import cast
 
 import typer
 
@@ -21,6 +23,7 @@ for _name in COMMANDS:
 
 def main() -> None:
     """Exit with 0 when done, 1 when an audit's limit was not met, 2 on bad input, and 3 on anything else."""
+    cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")  # a pipe on Windows cannot take ▲ or − otherwise
     try:
         app()
     except (InputError, TrainingError) as error:

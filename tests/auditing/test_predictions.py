@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -195,11 +196,12 @@ def test_a_second_labelled_set_ranks_the_models_again():
 
 
 def test_the_command_gates_without_torch_and_keeps_names_as_text(tmp_path):
-    data = table().replace("north", "<b>[red]$x$")
+    data = table().replace("north", "<b>[red]$x$北")
     data.assign(score=data.prediction * 0.6 + 0.2).to_csv(tmp_path / "metadata.csv")
     script = "import sys; sys.modules['torch'] = None; from cuvbench.cli import main; main()"
     options = "--data . --label label --prediction prediction --score score --sensitive group --max dp=0.25 --out out"
-    done = subprocess.run([sys.executable, "-c", script, "audit", *options.split()], cwd=tmp_path, capture_output=True)
+    command, narrow = [sys.executable, "-c", script, "audit", *options.split()], {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run(command, cwd=tmp_path, env=os.environ | narrow, capture_output=True)  # as a pipe on Windows
     assert done.returncode == 1, done.stderr
     assert b"would settle it" in done.stdout
     page = (tmp_path / "out/audit.html").read_text(encoding="utf-8")

@@ -1,7 +1,11 @@
+import ntpath
+from pathlib import PureWindowsPath
+from types import SimpleNamespace
+
 import pytest
 
 from cuvbench.core.errors import InputError
-from cuvbench.core.folders import claim_out, rebuilding
+from cuvbench.core.folders import claim_out, path_from, rebuilding
 
 
 def write(out, *names):
@@ -43,3 +47,10 @@ def test_a_folder_of_another_kind_is_refused(tmp_path):
     claim_out(tmp_path, "run")
     with pytest.raises(InputError, match="holds a cuvbench run"):
         write(tmp_path, "1.png")
+
+
+def test_a_path_on_another_drive_is_given_whole(monkeypatch):
+    monkeypatch.setattr("cuvbench.core.folders.os", SimpleNamespace(path=ntpath))
+    start = PureWindowsPath("C:/runs/demo")
+    assert path_from(start, PureWindowsPath("c:/photos")) == r"..\..\photos"
+    assert path_from(start, PureWindowsPath("D:/photos")) == r"D:\photos"

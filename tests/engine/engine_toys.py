@@ -3,11 +3,11 @@
 import errno
 import json
 import os
-import signal
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import psutil
 import torch
 
 from cuvbench.core.errors import InputError, NotApplicableError, TrainingError
@@ -45,7 +45,7 @@ class Toy(Step):
             print("about to fail")
             raise ERRORS[self.trouble]
         if self.trouble == "die" or (self.trouble == "die once" and not resumed):
-            os.kill(os.getpid(), signal.SIGKILL)
+            psutil.Process().kill()
         if self.trouble == "disk" and not resumed:
             raise RuntimeError(f"Error while serializing: {os.strerror(errno.ENOSPC)}")
         while self.trouble == "wait" and not (self.desk / "go").exists():

@@ -38,10 +38,18 @@ def is_gone(pid):
         return True
 
 
+def kill(pid):
+    psutil.Process(pid).kill()
+
+
+def press_ctrl_c(pid):
+    os.killpg(pid, signal.SIGINT)
+
+
 def test_a_script_that_is_killed_or_interrupted_leaves_no_worker_and_carries_on(desk, toys, start_script):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background job, the script would inherit "ignore"
     stamps = []
-    for stop in (lambda pid: os.kill(pid, signal.SIGKILL), lambda pid: os.killpg(pid, signal.SIGINT)):
+    for stop in (kill, press_ctrl_c if os.name == "posix" else kill):
         parent = start_script(SCRIPT)
         toys.until((desk.folder / "waiting").exists)  # so the run before left no lock
         stop(parent.pid)

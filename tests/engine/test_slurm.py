@@ -145,6 +145,7 @@ def test_slurms_refusal_is_passed_on(desk):
     assert not list(desk.store.rglob("*.pkl"))
 
 
+@pytest.mark.skipif(os.name != "posix", reason="stands in for squeue with a shell script")
 def test_filters_in_the_environment_hide_no_job(tmp_path, monkeypatch):
     (squeue := tmp_path / "squeue").write_text('#!/bin/sh\n[ -n "$SQUEUE_PARTITION$SQUEUE_STATES" ] || echo 7 RUNNING')
     squeue.chmod(0o755)

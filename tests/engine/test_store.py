@@ -1,8 +1,9 @@
 import os
+from pathlib import Path
 
 import pytest
 
-from cuvbench.engine.store import Store
+from cuvbench.engine.store import Store, StoredFile
 
 
 @pytest.fixture
@@ -18,6 +19,8 @@ def store(tmp_path):
 
 
 def overwrite_unnoticed(path):
+    if os.name == "nt":
+        pytest.skip("Windows keeps no change time")
     before = path.stat()
     while path.stat().st_ctime_ns == before.st_ctime_ns:  # the file system's clock is coarse
         with path.open("rb+") as file:
@@ -30,6 +33,21 @@ def overwrite_unnoticed(path):
 def test_any_harm_to_any_file_is_noticed(store, file, harm):
     harm(store.root / "toy-1" / file)
     assert store.load("toy-1") is None
+
+
+def test_a_large_file_is_read_again_on_a_system_without_change_times(store, monkeypatch):
+    """Windows gives the time of creation in its place."""
+    stat, large = Path.stat, store.root / "toy-1/deep/large"
+
+    def as_on_windows(path, **keywords):
+        status = stat(path, **keywords)
+        return os.stat_result(status, {"st_mtime_ns": status.st_mtime_ns, "st_ctime_ns": 1})
+
+    monkeypatch.setattr(Path, "stat", as_on_windows)
+    stored = StoredFile.of(large)
+    large.write_bytes(b"x" * stored.size)
+    os.utime(large, (2e9, 2e9))
+    assert not stored.matches(large)
 
 
 def test_a_folder_under_another_steps_name_is_not_used(store):

@@ -72,6 +72,7 @@ def test_callers_that_come_at_once_decode_once(tmp_path, decodes):
     assert (len(digests), len(decodes)) == (1, 5)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows keeps no change time")
 def test_a_changed_file_is_noticed_even_with_its_old_size_and_time(tmp_path, stored):
     images = ImageFiles.of(table_of(tmp_path, [(8, 8)] * 2))
     (old, before), status = images.cached(), (tmp_path / "1.bmp").stat()
