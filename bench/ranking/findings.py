@@ -181,11 +181,28 @@ def _others(board: Board) -> list[str]:
             if pair == (standings.chosen, standings.reference):
                 subject = f"{pair[0]}, chosen on validation data,"
                 sentences.insert(0, " ".join(_contrast(standings, pair, words, subject)))
-            elif "+" not in pair[0] or pair[0].rpartition("+")[0] == pair[1]:
+            elif "+" not in pair[0]:
                 sentences.append(" ".join(_contrast(standings, pair, words, pair[0])))
+        sentences.insert(1, _interventions(standings, words))
         if standings.reference and not standings.comparisons:
             sentences.append(f"{standings.reference} scores {_scores(standings[standings.reference], words)}.")
     return list(filter(None, sentences))
+
+
+def _interventions(standings: Standings, words: dict[str, str]) -> str:
+    """Each against its own base. Those that fare alike share a sentence."""
+    alike = defaultdict(list)
+    for (method, base), tests in sorted((standings.comparisons | standings.siblings).items()):
+        if method.rpartition("+")[0] == base:
+            verdicts = {word: tests[name].verdict for name, word in words.items() if name in tests}
+            for verdict in sorted({*verdicts.values()} & {"better", "worse"} or {*verdicts.values()}):
+                found = [word for word in verdicts if verdicts[word] == verdict]
+                every = "any error" if verdict == "not distinguished" else "every error"
+                alike[base, verdict, every if len(found) == len(words) else _join(found)].append(method)
+    return " ".join(
+        f"{_join(methods)} {_plural(_PHRASES[verdict], len(methods)).format(base)} {errors}."
+        for (base, verdict, errors), methods in alike.items()
+    )
 
 
 def _scores(entry: Entry, words: dict[str, str]) -> str:

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -84,7 +85,7 @@ def test_a_run_on_ones_own_tracks_tests_each_intervention_against_its_base(tmp_p
     assert 1 < means.ade["mlp"] < means.ade["constant-velocity"] / 2 and (means.ade <= means.joint_ade).all()
     tests = pd.read_csv(run.folder / "tables/comparisons.csv").query("metric == 'ade'")
     assert ["mlp+mean", "mlp"] in tests[["method", "against"]].to_numpy().tolist()
-    assert any(text.startswith("mlp+mean") and " mlp on" in text for text in run.leaderboard.studies[0].findings)
+    assert any(re.search(r"mlp\+mean is [a-z ]+ mlp on", text) for text in run.leaderboard.studies[0].findings)
     assert (run.folder / "figures/paths-mlp.pdf").is_file()
 
 

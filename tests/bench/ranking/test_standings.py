@@ -152,3 +152,16 @@ def test_a_generator_that_fails_by_its_scores_keeps_them():
     means = [standings[name].metrics["pixel_mse/eyes"].mean for name in ("shaky", "dead")]
     assert np.allclose(means, [0.02, 0.04], atol=1e-4)
     assert standings["dead"].standing == "failed" and ("dead", "msp") not in standings.comparisons
+
+
+def test_interventions_are_summed_up_against_their_own_base():
+    def forecaster(method, ade, fde):
+        noises = len(method) * np.array(WOBBLE)
+        errors = [{"ade": ade + noise, "fde": fde + noise, "validation/score": -ade} for noise in noises]
+        return [Outcome(kind="forecaster", method=method, seed=seed, metrics=own) for seed, own in enumerate(errors)]
+
+    errors = {"a": (1, 2), "a+zero": (1, 2), "a+random": (1, 2), "b": (3, 6), "b+zero": (2, 6), "b+random": (4, 7)}
+    assert (
+        "a+random and a+zero are not distinguished from a on any error. "
+        "b+random is worse than b on every error. b+zero is better than b on ADE."
+    ) in study(*(forecaster(method, *own) for method, own in errors.items())).findings
