@@ -5,6 +5,7 @@ A new metric gets a line in `METRICS`. Its arithmetic is in `evaluation/metrics`
 
 import re
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Literal
 
 ALPHA = 0.05
@@ -223,6 +224,7 @@ GAPS = ("dp", "eo", "equalized_odds")
 """The gaps that a leaderboard shows."""
 
 
+@cache
 def describe(name: str) -> Metric:
     """A metric of a user's own is titled by its name, and neither way counts as better."""
     family, _, subject = name.partition("/")

@@ -9,6 +9,8 @@ import matplotlib.rcsetup
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patheffects import Normal
+from matplotlib.text import Text
 
 INK, MUTED, RULE, WASH = "#1c2430", "#5b6675", "#dde2e8", "#eceff3"
 BLUE = "#0072b2"
@@ -34,7 +36,6 @@ _SETTINGS = {
     "font.size": 9,
     "grid.color": WASH,
     "legend.frameon": False,
-    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
     "savefig.dpi": 180,
     "text.color": INK,
     "text.parse_math": False,  # a `$` in a name is a dollar sign
@@ -65,4 +66,13 @@ def shorten(name: str, most: int = 30) -> str:
 def to_png(figure: Figure) -> bytes:
     buffer = BytesIO()
     figure.savefig(buffer, format="png", metadata={"Software": None})
+    return buffer.getvalue()
+
+
+def to_pdf(figure: Figure) -> bytes:
+    """Letters become outlines. Publishers refuse Type 3 fonts, and embedding others takes most of a report's time."""
+    for text in figure.findobj(Text):
+        text.set_path_effects([Normal()])
+    buffer = BytesIO()
+    figure.savefig(buffer, format="pdf", metadata={"CreationDate": None})
     return buffer.getvalue()

@@ -13,7 +13,7 @@ from cuvbench.core.folders import is_free
 from cuvbench.core.results.leaderboard import Leaderboard, Summary
 from cuvbench.core.tables import write_table
 from cuvbench.reports.document import Grid, Panels, Plot, find_all
-from cuvbench.reports.figures.style import style, to_png
+from cuvbench.reports.figures.style import style, to_pdf, to_png
 from cuvbench.reports.leaderboard.outline import outline
 from cuvbench.reports.pages import write_page
 
@@ -73,7 +73,7 @@ def _draw(plot: Plot, png: Path, pdf: Path) -> None:
         figure = plot.draw()
         png.write_bytes(to_png(figure))
         figure.set_layout_engine("none")  # it is laid out by now
-        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        pdf.write_bytes(to_pdf(figure))
 
 
 def _write_tidy_tables(leaderboard: Leaderboard, folder: Path) -> None:

@@ -81,6 +81,7 @@ def test_every_figure_of_the_markdown_exists_as_png_and_pdf(full):
     assert {"figures/seeds-eo.png", "figures/pareto-eo.png", "figures/sweep-color.png"} <= set(linked)
     assert all((out / file).read_bytes().startswith(b"\x89PNG") for file in linked)
     assert all((out / file).with_suffix(".pdf").read_bytes().startswith(b"%PDF") for file in linked)
+    assert not any(b"Type3" in path.read_bytes() for path in out.glob("figures/*.pdf"))  # publishers refuse those
 
 
 def test_latex_rows_are_whole_and_hold_no_bare_symbol(full):
