@@ -110,7 +110,8 @@ def rebuilding(
         new = {
             path.relative_to(draft).as_posix(): checksum(path) for path in sorted(draft.rglob("*")) if path.is_file()
         }
-        if escaping := [file for file in new if not _is_inside(out / file, out)]:
+        samples = {file.rpartition("/")[0]: file for file in new}.values()  # one file of each folder
+        if escaping := [file for file in samples if not _is_inside(out / file, out)]:
             raise InputError(f"{out / escaping[0]} would lie outside {out}, through a link. Give --out another folder.")
         changed = [file for file in new if not (out / file).is_file() or checksum(out / file) != new[file]]
         check_out(out, kind, writes=changed, inputs=read)

@@ -53,6 +53,8 @@ def crop(image: Tensor, box: Box | None) -> Tensor:
 
 def paste(original: Tensor, edited_crop: Tensor, box: Box | None) -> Tensor:
     """A copy of `original` with `edited_crop` in the place of its box. It fades in, so as to leave no seam."""
+    if box is None and (edited_crop.shape, edited_crop.dtype) == (original.shape, original.dtype):
+        return edited_crop.clone()
     pasted = with_channels(original, max(len(original), len(edited_crop))).clone()
     place = crop(pasted, box)
     _, height, width = pasted.shape
