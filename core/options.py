@@ -1,6 +1,6 @@
 """The base of everything that a spec can configure."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -29,3 +29,18 @@ class Options(BaseModel):
             key = str(problem["loc"][0])
             given = f" = {values[key]!r}" if key in values else ""
             raise InputError(f"In {owner}: {key}{given}: {reason.rstrip('.')}.") from None
+
+
+def assignments(given: Mapping[str, Any] | str | Iterable[str], option: str) -> Mapping[str, Any]:
+    """One or more `NAME=VALUE` as a dictionary, unless they are one already."""
+    if isinstance(given, Mapping):
+        return given
+    values: dict[str, str] = {}
+    for text in [given] if isinstance(given, str) else given:
+        name, sign, value = (part.strip() for part in text.partition("="))
+        if not (name and sign and value):
+            raise InputError(f"{option} takes NAME=VALUE, not '{text}'.")
+        if name in values:
+            raise InputError(f"{option} sets '{name}' twice.")
+        values[name] = value
+    return values

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 import torch
 from PIL import Image
 from pytest import approx
@@ -17,6 +18,7 @@ from cuvbench.core.training import Objective, train
 from cuvbench.engine.store import Store
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
+ADDED = FIXTURES.with_name("format-1-added-in-0.2")
 
 
 def test_a_stored_run_gives_its_results_again(tmp_path):
@@ -27,12 +29,13 @@ def test_a_stored_run_gives_its_results_again(tmp_path):
     assert leaderboard.boards[0].classifiers["baseline"].metrics["accuracy"].mean == approx(accuracy)
 
 
-def test_a_stored_generator_makes_the_edits_that_it_made(tmp_path):
-    made = cuvbench.edit(FIXTURES / "generator", data=FIXTURES / "images", do={"length": 80}, out=tmp_path)
-    expected = pd.read_csv(FIXTURES / "edits/metadata.csv")
+@pytest.mark.parametrize("stored", [FIXTURES, ADDED], ids=["cuvgan", "flowedit"])
+def test_a_stored_generator_makes_the_edits_that_it_made(stored, tmp_path):
+    made = cuvbench.edit(stored / "generator", data=FIXTURES / "images", do="length=80", out=tmp_path)
+    expected = pd.read_csv(stored / "edits/metadata.csv")
     assert made.light.to_numpy() == approx(expected.light.to_numpy())
     for name in expected.file_name:
-        now, then = (np.asarray(Image.open(folder / name), int) for folder in (tmp_path, FIXTURES / "edits"))
+        now, then = (np.asarray(Image.open(folder / name), int) for folder in (tmp_path, stored / "edits"))
         assert np.abs(now - then).max() <= 1
 
 
@@ -67,3 +70,15 @@ def test_training_resumes_from_a_stored_checkpoint(tmp_path):
         )
         train("line", [objective], lambda: drawn.append(1) or (torch.randn(8, 3),), updates=20, mixed_precision=False)
     assert (len(drawn), line.weight[0].tolist()) == (10, approx([0.753786, 0.966797, 0.155836], abs=1e-4))
+
+
+def test_a_stored_run_of_forecasters_gives_its_results_again(tmp_path):
+    leaderboard = cuvbench.report(ADDED / "tracks", out=tmp_path)
+    pd.testing.assert_frame_equal(*(pd.read_csv(folder / "results.csv") for folder in (tmp_path, ADDED / "tracks")))
+    assert leaderboard.boards[0].of("forecaster")["mlp+zero"].outcomes[0].paths
+
+
+def test_a_stored_audit_keeps_its_comparisons_and_slices():
+    stored = Audit.model_validate_json(text := (ADDED / "audit.json").read_bytes())
+    assert json.loads(stored.model_dump_json(exclude_unset=True)) == json.loads(text)
+    assert stored.comparisons and stored.slices[0].where == ["camera=old"]

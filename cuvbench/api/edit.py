@@ -16,6 +16,7 @@ from cuvbench.core.folders import check_out, rebuilding
 from cuvbench.core.images import ImageFiles, write_png
 from cuvbench.core.images.columns import read_names
 from cuvbench.core.images.names import png_names
+from cuvbench.core.options import assignments
 from cuvbench.core.progress import progress_bars
 from cuvbench.core.runtime import Runtime, choose_device, running
 from cuvbench.core.tables import read_table, write_table
@@ -27,7 +28,7 @@ def edit(
     generator: str | Path,
     *,
     data: str | Path | pd.DataFrame,
-    do: Mapping[str, str | float],
+    do: Mapping[str, str | float] | str | Sequence[str],
     out: str | Path,
     hold: Sequence[str] = (),
     images: Tensor | None = None,
@@ -47,7 +48,7 @@ def edit(
     image files, unless `images` holds one for each of its rows: uint8, N×C×H×W. `trust` lets a generator of your
     own class import its module.
     """
-    out, table = Path(out).expanduser(), read_table(data)
+    do, out, table = assignments(do, "--do"), Path(out).expanduser(), read_table(data)
     check_out(out, "edit", reading=table.folder, writes=["metadata.csv"])
     with progress_bars(progress) as bars, running(Runtime(choose_device(device), progress=bars)):
         editor, card = load_generator(generator, trust=trust)

@@ -16,6 +16,7 @@ from cuvbench.core.columns import read_attributes
 from cuvbench.core.errors import InputError, TrainingError
 from cuvbench.core.folders import check_out, rebuilding
 from cuvbench.core.images.fingerprints import Fingerprints
+from cuvbench.core.options import assignments
 from cuvbench.core.progress import progress_bars
 from cuvbench.core.results.run import GENERATOR_FORMAT, GeneratorCard
 from cuvbench.core.runtime import Runtime, choose_device, running
@@ -36,7 +37,7 @@ def fit(
     method: str = "cuvgan",
     seed: int = 0,
     balance: Sequence[str] = (),
-    options: Mapping[str, Any] | None = None,
+    options: Mapping[str, Any] | str | Sequence[str] | None = None,
     probe_updates: int | None = None,
     images: Tensor | None = None,
     size: int | tuple[int, int] | None = None,
@@ -68,7 +69,7 @@ def fit(
     parse_graph(graph or "", list(schema))
     if graph is not None and "graph" not in GENERATORS[method].model_fields:
         raise InputError(f"The method '{method}' has no causal model, so it takes no --graph.")
-    settings = {**(options or {}), **({} if graph is None else {"graph": graph})}
+    settings = {**assignments(options or {}, "--option"), **({} if graph is None else {"graph": graph})}
     generator = GENERATORS[method].parse(settings, owner=f"the options of {method}")
     probing = ProbeOptions.parse(
         {"updates": probe_updates} if probe_updates is not None else {}, owner="--probe-updates"

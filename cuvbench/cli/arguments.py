@@ -1,12 +1,9 @@
 """The options that several commands share."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
 import typer
-
-from cuvbench.core.errors import InputError
 
 Data = Annotated[Path, typer.Option(metavar="PATH", help="A table, or a folder that holds metadata.csv.")]
 Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda", help="auto uses a GPU where there is one.")]
@@ -16,16 +13,3 @@ NoImages = Annotated[bool, typer.Option("--no-images", help="Leave faces out of 
 BoxColumns = Annotated[
     str | None, typer.Option(metavar="A,B,C,D", help="The columns of a box in each image, which alone is used.")
 ]
-
-
-def assignments(typed: Iterable[str], option: str) -> dict[str, str]:
-    """Repeated `NAME=VALUE` options as a dictionary."""
-    values: dict[str, str] = {}
-    for text in typed:
-        name, sign, value = (part.strip() for part in text.partition("="))
-        if not (name and sign and value):
-            raise InputError(f"{option} takes NAME=VALUE, not '{text}'.")
-        if name in values:
-            raise InputError(f"{option} sets '{name}' twice.")
-        values[name] = value
-    return values

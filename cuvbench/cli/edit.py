@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cuvbench.cli.arguments import BoxColumns, Data, Device, ImageColumn, ImageRoot, assignments
+from cuvbench.cli.arguments import BoxColumns, Data, Device, ImageColumn, ImageRoot
 
 
 def command(
@@ -29,7 +29,7 @@ def command(
         metadata = edit(
             generator,
             data=data,
-            do=assignments(do, "--do"),
+            do=do,
             out=out,
             hold=hold or (),
             image_column=image_column,

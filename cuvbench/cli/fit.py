@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cuvbench.cli.arguments import BoxColumns, Data, Device, ImageColumn, ImageRoot, assignments
+from cuvbench.cli.arguments import BoxColumns, Data, Device, ImageColumn, ImageRoot
 
 
 def command(
@@ -41,7 +41,7 @@ def command(
         method=method,
         seed=seed,
         balance=balance or (),
-        options=assignments(option or (), "--option"),
+        options=option,
         probe_updates=probe_updates,
         size=size,
         faces=faces,
