@@ -16,7 +16,8 @@ class Adversarial(Method):
     """An adversary learns to tell the group from the features, and the features descend its reversed gradient.
 
     It answers once for each label, and is judged on the true label's answer, so the features are free to keep the
-    label. Both players move within the same update, and take some hundreds of updates to settle.
+    label. Both players move within the same update, and take some hundreds of updates to settle. The adversary
+    has a hidden layer and a constant weight. It can stay ahead, so nothing certifies that the group is hidden.
     """
 
     balanced: bool = True

@@ -11,7 +11,11 @@ from cuvbench.classifiers.network import Architecture, AttentionClassifier, Clas
 
 
 class CounterfactualAttention(Method):
-    """Reward learned attention maps for what they add over random ones. It needs no group and no generator."""
+    """Reward learned attention maps for what they add over random ones. It needs no group and no generator.
+
+    Unlike the authors' code, it has no centre loss and no second look at a crop at test, and its features have length
+    10 where theirs have 100.
+    """
 
     maps: PositiveInt = 32
     strength: NonNegativeFloat = 1.0

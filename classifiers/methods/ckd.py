@@ -25,6 +25,7 @@ class CounterfactualDistillation(Method):
     uses_counterfactuals = True
 
     strength: NonNegativeFloat = 1.0
+    """Half of the authors' weight, since they average the two images' distances."""
     pairing: NonNegativeFloat = 30.0
     """The weight of logit pairing, which the paper adds to the distillation."""
     distil: Literal["features", "logits"] = "features"

@@ -23,6 +23,9 @@ class FeatureReweighting(Method):
 
     The network gets no extra update, but the last layer learns from data that other methods only select on.
     So that this does not flatter it in a selection, its validation score is cross-validated.
+
+    The authors tune the penalty over two halves, and average fits on balanced subsets. Here there are five folds, and
+    one weighted fit.
     """
 
     penalty: Literal["l1", "l2"] = "l1"

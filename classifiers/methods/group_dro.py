@@ -28,7 +28,10 @@ class CellWeights(nn.Module):
 
 
 class GroupDro(Method):
-    """Descend a mixture of the non-empty label × group cells' losses that shifts towards the worst cell."""
+    """Descend a mixture of the non-empty label × group cells' losses that shifts towards the worst cell.
+
+    Unlike the authors' code, it makes no adjustment for a cell's size, and has the weight decay of every method.
+    """
 
     balanced: bool = True
     step_size: NonNegativeFloat = 0.01

@@ -21,6 +21,12 @@ def test_every_name_and_option_of_a_preset_is_known(name):
     components.check()
 
 
+def test_a_generator_that_sizes_its_training_by_the_device_can_be_planned():
+    (plan,) = plans(generators=["flowedit"], seeds=1)
+    [entry] = [entry for entry in plan.entries if entry.method == "flowedit"]
+    assert entry.trainings[0].cost > 0
+
+
 def test_every_method_gets_as_many_trainings_as_the_largest_sweep():
     (plan,) = plans({"pair": {"strength": [1, 10, 100]}}, classifiers=["baseline", "pair+oracle"], seeds=1)
     baseline, pair = (entry.trainings for entry in plan.entries if entry.kind == "classifier")
