@@ -4,6 +4,7 @@ from itertools import count
 from typing import Literal, get_args
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from cuvbench.core.attributes import Schema, Values
 from cuvbench.core.causal.confounders import fit_confounders
@@ -22,6 +23,7 @@ MOST_ROWS = 20_000
 _STRAY = 10  # distance from the median, in spans of the middle 98% of values
 
 
+@threadpool_limits.wrap(1, "blas")  # on small matrices, threads that wait for a busy core cost ten times the work
 def learn_causal_model(
     values: Values,
     schema: Schema,
