@@ -25,7 +25,7 @@ _REPEATABLE = {"PYTHONHASHSEED": "0"} | dict.fromkeys(
     ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "NUMEXPR_NUM_THREADS"), "1"
 )
 _BOOT = Path(__file__).with_name("boot.py")
-_TRAINING_IMPORTS = ("torch", "torch._dynamo", "pandas")  # torch's optimisers import the second
+_TRAINING_IMPORTS = ("torch", "pandas")
 _MOST_EARLY = 4  # as many as share a GPU
 _early: list[subprocess.Popen[bytes]] = []
 

@@ -29,9 +29,9 @@ def _put(value):
 def unwatched(function):
     """For torch's own functions whose compiled parts see through the simulation."""
 
-    def call(*args):
+    def call(*args, **keywords):
         with torch._C.DisableTorchFunction():
-            return function(*args)
+            return function(*args, **keywords)
 
     return call
 

@@ -8,12 +8,16 @@ from cuvbench.bench.components import Components
 from cuvbench.bench.spec import read_spec
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(language):
     found = [(page, re.findall(f"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.S)) for page in PAGES]
-    return [pytest.param(code, id=f"{page.stem}-{index}") for page, codes in found for index, code in enumerate(codes)]
+    return [
+        pytest.param(code, id=f"{page.parent.name}-{page.stem}-{index}")
+        for page, codes in found
+        for index, code in enumerate(codes)
+    ]
 
 
 @pytest.mark.parametrize("code", blocks("python"))

@@ -90,7 +90,7 @@ class CapturedUpdate:
         self._stream.wait_stream(main)
         try:
             with torch.cuda.stream(self._stream), warnings.catch_warnings():
-                warnings.filterwarnings("ignore", ".*capturable=True|Synchronization debug mode")
+                warnings.filterwarnings("ignore", "Synchronization debug mode")
                 yield
         finally:
             _capturing.reset(token)

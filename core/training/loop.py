@@ -178,9 +178,7 @@ class _Stage:
             checkpoint.drop_later()
 
     def tensors(self) -> dict[str, Tensor]:
-        moments = (
-            moment for optimizer in self.optimizers for own in optimizer.adamw.state.values() for moment in own.values()
-        )
+        moments = (moment for optimizer in self.optimizers for own in optimizer.moments for moment in own)
         return {
             "total": self.total,
             **self.networks.state_dict(prefix="now/"),

@@ -16,7 +16,7 @@ from cuvbench.core.columns import read_attributes
 from cuvbench.core.runtime import Runtime, running
 from cuvbench.core.samples import Samples
 from cuvbench.core.tables import read_table
-from cuvbench.core.training import Objective, Sampler, batches, capture, loop, place, train
+from cuvbench.core.training import Objective, Sampler, batches, capture, loop, optimizer, place, train
 from cuvbench.evaluation.probe import Probe, ProbeOptions
 from cuvbench.generators import GENERATORS
 from cuvbench.generators.cuvgan import conditional
@@ -48,7 +48,7 @@ def faults(monkeypatch):
             if recordings.setdefault(stage, recording).kernels != recording.kernels:
                 found[stage.name].append("two updates differ")
 
-        for owner, name in ((torch.optim.AdamW, "step"), (nn.utils, "clip_grad_norm_")):
+        for owner, name in ((optimizer, "adamw"), (nn.utils, "clip_grad_norm_")):
             monkeypatch.setattr(owner, name, unwatched(getattr(owner, name)))
         monkeypatch.setattr(loop._Stage, "_step", watched)
         monkeypatch.setattr(loop, "half_precision", lambda device: None)
