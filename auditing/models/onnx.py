@@ -25,6 +25,7 @@ def from_onnx(path: Path, device: torch.device) -> Network:
     runtime = require("onnxruntime", extra="onnx")
     settings = runtime.SessionOptions()
     settings.intra_op_num_threads, settings.log_severity_level = torch.get_num_threads(), 4  # errors are raised anyway
+    settings.add_session_config_entry("session.intra_op.allow_spinning", "0")  # torch needs the cores in between
     on_gpu = device.type == "cuda" and _CUDA in runtime.get_available_providers()
     session = runtime.InferenceSession(path, settings, [(_CUDA, {"use_tf32": "0"})] * on_gpu + ["CPUExecutionProvider"])
     if device.type == "cuda" and _CUDA not in session.get_providers():

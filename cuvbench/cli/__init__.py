@@ -1,5 +1,6 @@
 """The command line: one module for each command, each a thin call of the API."""
 
+import os
 import sys
 from importlib import import_module
 from io import TextIOWrapper
@@ -23,6 +24,7 @@ for _name in COMMANDS:
 
 def main() -> None:
     """Exit with 0 when done, 1 when an audit's limit was not met, 2 on bad input, and 3 on anything else."""
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # beside a busy program, threads that spin double the time
     cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")  # a pipe on Windows cannot take ▲ or − otherwise
     try:
         app()
