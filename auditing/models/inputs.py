@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torchvision.transforms.v2.functional import center_crop
 
 from cuvbench.auditing.models.options import ModelOptions
 from cuvbench.core.errors import InputError
@@ -29,6 +28,8 @@ class ByOptions:
     def __call__(self, image: Tensor) -> Tensor:
         size, mode, order = self.options.input_size, self.options.resize, self.options.channel_order
         if size and mode in ("crop", "pad"):
+            from torchvision.transforms.v2.functional import center_crop  # importing it takes seconds
+
             scale = (max if mode == "crop" else min)(size[0] / image.shape[1], size[1] / image.shape[2])
             scaled = [max(1, int(side * scale + 1e-6)) for side in image.shape[1:]]  # rounded down, as torchvision does
             image = center_crop(resize(image, scaled), list(size))  # it pads with black what is too small
