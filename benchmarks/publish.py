@@ -1,37 +1,94 @@
-"""Rebuild the published pages and figures from the results under docs/results.
+"""Rebuild the published pages and tables from the results under docs/results.
 
     python -m benchmarks.publish [RUN_DIR...]
 
-Runs that are named are first copied there, without their steps and pictures. Each full page is written to
-runs/published, and the marked blocks of the README and of docs/results.md are filled in again.
+Runs that are named are first copied there, without their steps and pictures. Each full report is written to
+runs/published. In the README and docs/results.md, the table after a comment `<!-- NAME: ARGUMENTS -->` is filled in
+again by the function of that name. The sentences around it are written by hand.
 """
 
 import re
 import shutil
 import sys
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import cuvbench
 from cuvbench.bench.stored import ENVIRONMENT, RECORD, RESULTS, SPEC, load_run
-from cuvbench.core.results.leaderboard import Study
-from cuvbench.reports.document import Notes
-from cuvbench.reports.leaderboard.outline import summary
-from cuvbench.reports.leaderboard.quoted import quoted_section
+from cuvbench.core.metric_registry import describe
+from cuvbench.core.results.leaderboard import Standings, Study
+from cuvbench.reports.document import Cell, Column, Grid, Row
+from cuvbench.reports.leaderboard.cells import as_shown, difference_cell, mean_cell, score_grid
+from cuvbench.reports.leaderboard.outline import series_of
+from cuvbench.reports.leaderboard.series import series_grid
 from cuvbench.reports.pages import render
 
 ROOT = Path(__file__).parents[1]
 PUBLISHED = ROOT / "docs" / "results"
-_FINDINGS = {"tables": slice(None), "finding": slice(1), "duel": slice(2)}
-_BLOCK = re.compile(r"(<!-- (tables|finding|duel): ([\w-]+) -->).*?(<!-- end -->)", re.S)
+PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
+_BLOCK = re.compile(r"(<!-- (\w+):([^>]*)-->).*?(<!-- end -->)", re.S)
+_HEADLINES = [  # the run, what it is, the method, the metric and what that is
+    ("biased", "Drawn faces, biased", "pair+cuvgan", "cf_consistency", "answers that flip"),
+    ("celeba-biased", "CelebA, fully biased", "augment+fairface", "worst_group_accuracy", "worst group's accuracy"),
+    ("celeba", "CelebA as it is", "pair+cuvgan", "eo", "gap in true-positive rate"),
+]
+
+Studies = Mapping[str, Study]
 
 
-def markdown(study: Study, part: str) -> str:
-    blocks: list[object] = [Notes(study.findings[_FINDINGS[part]])]
-    if part == "tables":
-        blocks += summary(study)
-        quoted = quoted_section(study.boards[0])
-        blocks += quoted.blocks if quoted else []
-    return render("report.md", title="", blocks=blocks).partition("\n")[2].strip()
+def scores(studies: Studies, run: str, kind: str, *metrics: str) -> Grid:
+    study = studies[run]
+    if not study.option:
+        return score_grid("", "", study.boards[0].of(kind), metrics)
+    return _side_by_side({name: series_grid(study.option, series_of(study, kind), name) for name in metrics})
+
+
+def interventions(studies: Studies, run: str, *metrics: str) -> Grid:
+    """Each forecaster with an intervention, less the same one without."""
+
+    def cells(standings: Standings, pair: tuple[str, str]) -> list[Cell]:
+        tests = (standings.comparisons | standings.siblings)[pair]
+        return [replace(difference_cell(tests[name], describe(name)), detail="") for name in metrics]
+
+    study = studies[run]
+    boards = [board.of("forecaster") for board in study.boards]
+    pairs = sorted((entry.method, entry.method.partition("+")[0]) for entry in boards[0].entries if "+" in entry.method)
+    places = [f"{study.option} {board.benchmark.swept[study.option]}" if study.option else "" for board in study.boards]
+    columns = [Column(describe(name).heading, place) for place in places for name in metrics]
+    rows = [Row(Cell(pair[0]), [cell for board in boards for cell in cells(board, pair)]) for pair in pairs]
+    return Grid("", "", columns, rows, corner="Change by")
+
+
+def headlines(studies: Studies) -> Grid:
+    def row(run: str, data: str, method: str, metric: str, measure: str) -> Row:
+        standings = studies[run].boards[-1].classifiers
+        means = (
+            mean_cell(standings[name].metrics[metric], describe(metric)) for name in ("baseline", "reweight", method)
+        )
+        return Row(Cell(data), [Cell(measure), *(Cell(mean.text) for mean in means)])
+
+    columns = [Column("Measure", text=True), *map(Column, ("Plain training", "Reweighting", "Training on edits"))]
+    return Grid("", "", columns, [row(*line) for line in _HEADLINES], corner="Data")
+
+
+def _side_by_side(grids: Mapping[str, Grid]) -> Grid:
+    columns = [
+        Column(f"{as_shown(name).heading} at {column.title}") for name, grid in grids.items() for column in grid.columns
+    ]
+    lines = zip(*(grid.rows for grid in grids.values()), strict=True)
+    return Grid("", "", columns, [Row(own[0].title, [cell for row in own for cell in row.cells]) for own in lines])
+
+
+_TABLES: dict[str, Callable[..., Grid]] = {table.__name__: table for table in (scores, interventions, headlines)}
+
+
+def filled(text: str, studies: Studies) -> str:
+    def fill(block: re.Match[str]) -> str:
+        page = render("report.md", title="", blocks=[_TABLES[block[2]](studies, *block[3].split())])
+        return "\n".join([block[1], *(line for line in page.splitlines() if line.startswith("|")), "", block[4]])
+
+    return _BLOCK.sub(fill, text)
 
 
 def main(runs: list[Path]) -> None:
@@ -43,10 +100,8 @@ def main(runs: list[Path]) -> None:
         folder.name: cuvbench.report(folder, out=ROOT / "runs" / "published" / folder.name).studies[0]
         for folder in sorted(PUBLISHED.iterdir())
     }
-    for page in (ROOT / "README.md", ROOT / "docs" / "results.md"):
-        text = page.read_text(encoding="utf-8")
-        filled = _BLOCK.sub(lambda block: f"{block[1]}\n{markdown(studies[block[3]], block[2])}\n{block[4]}", text)
-        page.write_text(filled, encoding="utf-8")
+    for page in PAGES:
+        page.write_text(filled(page.read_text(encoding="utf-8"), studies), encoding="utf-8")
 
 
 if __name__ == "__main__":

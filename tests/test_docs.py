@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks import publish
+from cuvbench.api.report import read_leaderboard
 from cuvbench.bench.components import Components
 from cuvbench.bench.spec import read_spec
 
@@ -27,7 +29,7 @@ def test_a_python_example_runs(code, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("code", blocks("toml"))
-def test_a_spec_names_only_what_exists(code, tmp_path):
+def test_a_spec_names_only_what_exists(code, tmp_path, monkeypatch):
     spec, _ = read_spec(
         {"dataset": "faces", "classifiers": ["baseline"] * ("forecasters" not in code), **tomllib.loads(code)}
     )
@@ -35,6 +37,10 @@ def test_a_spec_names_only_what_exists(code, tmp_path):
     if "my-model" in code:
         timm = pytest.importorskip("timm")
         timm.models.save_for_hf(timm.create_model("test_resnet"), tmp_path / "my-model", safe_serialization=True)
+    if "mine:" in code:
+        [method] = [block.values[0] for block in blocks("python") if block.id.startswith("tutorials-benchmark")]
+        (tmp_path / "mine.py").write_text(method)
+        monkeypatch.syspath_prepend(tmp_path)
     components = Components(spec, tmp_path)
     assert (components.track_sets if spec.forecasters else components.datasets)(None).points
     components.check()
@@ -48,3 +54,9 @@ def test_every_link_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_published_tables_are_those_of_the_stored_results():
+    studies = {run.name: read_leaderboard([run], no_images=True).studies[0] for run in publish.PUBLISHED.iterdir()}
+    for text in (page.read_text(encoding="utf-8") for page in publish.PAGES):
+        assert "<!-- end -->" in text and publish.filled(text, studies) == text
