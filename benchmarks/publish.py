@@ -41,7 +41,9 @@ def scores(studies: Studies, run: str, kind: str, *metrics: str) -> Grid:
     study = studies[run]
     if not study.option:
         return score_grid("", "", study.boards[0].of(kind), metrics)
-    return _side_by_side({name: series_grid(study.option, series_of(study, kind), name) for name in metrics})
+    [name] = metrics  # a sweep's columns are its values
+    grid = series_grid(study.option, series_of(study, kind), name)
+    return replace(grid, columns=[Column(f"{as_shown(name).heading} at {column.title}") for column in grid.columns])
 
 
 def interventions(studies: Studies, run: str, *metrics: str) -> Grid:
@@ -70,14 +72,6 @@ def headlines(studies: Studies) -> Grid:
 
     columns = [Column("Measure", text=True), *map(Column, ("Plain training", "Reweighting", "Training on edits"))]
     return Grid("", "", columns, [row(*line) for line in _HEADLINES], corner="Data")
-
-
-def _side_by_side(grids: Mapping[str, Grid]) -> Grid:
-    columns = [
-        Column(f"{as_shown(name).heading} at {column.title}") for name, grid in grids.items() for column in grid.columns
-    ]
-    lines = zip(*(grid.rows for grid in grids.values()), strict=True)
-    return Grid("", "", columns, [Row(own[0].title, [cell for row in own for cell in row.cells]) for own in lines])
 
 
 _TABLES: dict[str, Callable[..., Grid]] = {table.__name__: table for table in (scores, interventions, headlines)}
