@@ -152,6 +152,8 @@ class ModelCard(BaseModel):
     label: str | None = None
     left_out: dict[str, int] = {}
     """In an audit of several labels, each has rows of its own left out."""
+    repair: str | None = None
+    """The `cuvbench repair` command for this model, where it can be repaired."""
     received: Strip | None = Field(None, exclude=True)
 
 
