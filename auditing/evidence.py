@@ -69,6 +69,8 @@ class Evidence:
     sweeps: list[Curve] = field(default_factory=list)
     flips: dict[tuple[str, str], list[Strip]] = field(default_factory=dict)
     examples: dict[str, dict[str, list[Strip]]] = field(default_factory=dict)
+    poor_edits: dict[str, str] = field(default_factory=dict)
+    """By attribute, why a sweep or a change of it was not used."""
     images_hash: str | None = None
     readings: list[str] = field(default_factory=list)
     """Notes for the first screen."""

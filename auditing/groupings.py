@@ -1,5 +1,6 @@
 """The comparisons of an audit: each sensitive column, their intersections, and each of those within strata."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -44,6 +45,20 @@ class Grouping(SensitiveGroups):
     def whole_column(self) -> bool:
         """Whether it is the comparison by one column that is judged: pooled over the strata, if there are any."""
         return not self.crossed and (self.strata is not None or bool(self.selection and not self.crude))
+
+    @property
+    def title(self) -> str:
+        """Its name within a sentence, which leaves out how the column was cut into groups."""
+        return self.selection.column if self.selection else self.name
+
+    @property
+    def spelled(self) -> Coded:
+        """The groups under their names in plain words."""
+        return Coded(self.groups.codes, tuple(map(self.spell, self.groups.names)))
+
+    def respell(self, note: str) -> str:
+        """For a metric's note, which quotes the groups as the table spells them."""
+        return re.sub(r"(?<!class )(?<!answers )'([^']+)'(?!\w)", lambda name: f"'{self.spell(name[1])}'", note)
 
     def why_absent(self) -> str | None:
         if not self.absent:

@@ -55,6 +55,11 @@ def assemble(whole: Table, questions: Sequence[Question], gate: Gate, against: s
         flips=evidence.flips,
         examples=evidence.examples,
     )
+    if poor := evidence.poor_edits:
+        audit.notes.append(
+            f"Some edits of {listing(poor)} are too poor for a sweep or for the accuracy on changed images, and were "
+            f"left out of those. For example, {next(iter(poor.values()))}."
+        )
     for question in questions:
         scores = {
             subject.name: _measure(audit, question, subject, ALPHA / len(questions), seed)

@@ -56,8 +56,9 @@ def worst_flips(
     worst = flipped[np.sort(np.unique(pairs.sources[flipped], return_index=True)[1])[:count]]
     for pair, (title, *images) in zip(worst, fetch(worst), strict=True):
         captions = []
-        for groups, answers in ((pairs.origins, before), (pairs.targets, pairs.after)):
-            caption = f"{sensitive.spell(pairs.groups[groups[pair]])} → {label.spell(classes[answers.classes[pair]])}"
+        for kind, groups, answers in (("original", pairs.origins, before), ("edited", pairs.targets, pairs.after)):
+            group, answer = sensitive.spell(pairs.groups[groups[pair]]), label.spell(classes[answers.classes[pair]])
+            caption = f"{kind}: {group}\nanswer: {answer}"
             if consistency.predictions.scored and answers.classes[pair] >= 0:
                 caption += f" ({answers.scores[pair]:.2f})"
             captions.append(caption)

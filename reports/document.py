@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 _MOST_COLUMNS = 8
 _SHORTEST_AXIS = 0.25
+_AXIS_ENDS = (0.0001, 0.001, 0.01, 0.1, 0.25, 0.5)
 
 
 class Bar(NamedTuple):
@@ -125,7 +126,30 @@ class Gallery:
     folded: dict[str, list[Strip]] = field(default_factory=dict)
     """Further shelves, shown when asked for."""
     explained: bool = False
-    """Whether each title is a sentence, which is shown whole."""
+    """Whether its few strips are the point, and so are drawn large, above the note and with their titles whole."""
+
+
+class Rate(NamedTuple):
+    name: str
+    figure: str
+    interval: str
+    bar: Bar
+    faint: bool = False
+    """Whether it is only there to be compared with."""
+
+
+@dataclass(frozen=True)
+class RateChart:
+    """Bars with their intervals, under the title of each rate."""
+
+    panels: dict[str, list[Rate]]
+    note: str = ""
+
+    @staticmethod
+    def axis(rates: list[Rate]) -> float:
+        """Where a panel's axis ends: at 100%, unless all of its rates are far below that."""
+        highest = max(rate.bar.high for rate in rates)
+        return next((end for end in _AXIS_ENDS if highest <= end), 1)
 
 
 class Part(NamedTuple):
@@ -192,12 +216,20 @@ class Finding:
     sentences: list[str]
     tone: str = ""
     """`good`, `bad`, `open`, `plain`, or `even` where the first sentence is not the main one."""
+    minor: bool = False
+    """Whether it is one paragraph beneath the main finding."""
+
+
+@dataclass(frozen=True)
+class Advice:
+    text: str
+    command: str = ""
 
 
 class Reply(NamedTuple):
     question: str
     answer: str
-    more: str
+    more: str = ""
     """The title of the section that has the rest."""
 
 
@@ -219,7 +251,21 @@ class Section:
     """Whether a page shows its title alone until it is asked for."""
 
 
-Block = Section | Grid | Panels | Gallery | SplitBar | HeatMap | Notes | Facts | Finding | Questions | Listing
+@dataclass(frozen=True)
+class Beside:
+    """On a wide page the picture stands beside the words and what follows them. On a narrow one it parts the two."""
+
+    words: list["Block"]
+    picture: list["Block"]
+    more: list["Block"] = field(default_factory=list)
+
+    @property
+    def blocks(self) -> list["Block"]:
+        return [*self.words, *self.picture, *self.more]
+
+
+Drawing = Panels | Gallery | RateChart | SplitBar | HeatMap
+Block = Section | Beside | Drawing | Grid | Notes | Facts | Finding | Advice | Questions | Listing
 
 
 def section(title: str, *blocks: Block | None, folded: bool = False) -> Section | None:
@@ -235,6 +281,8 @@ def filled(blocks: Iterable[Block | None]) -> list[Block]:
             case (
                 Panels(content)
                 | Gallery(content)
+                | RateChart(content)
+                | Advice(content)
                 | Notes(content)
                 | Facts(content)
                 | Listing(content)
@@ -250,5 +298,5 @@ def find_all[Kind](blocks: Iterable[Block], kind: type[Kind]) -> Iterator[Kind]:
     for block in blocks:
         if isinstance(block, kind):
             yield block
-        elif isinstance(block, Section):
+        elif isinstance(block, Section | Beside):
             yield from find_all(block.blocks, kind)

@@ -14,6 +14,7 @@ from cuvbench.reports.document import Block, Plot, filled
 
 TEMPLATES = Path(__file__).with_name("templates")
 
+_LONGEST_WORD = 16
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {sign: f"{{{sign}}}" for sign in "[]*"}  # after `\\`, these would be read as its arguments
@@ -41,6 +42,12 @@ def embed(png: bytes | Path) -> str:
     return "data:image/png;base64," + b64encode(png if isinstance(png, bytes) else png.read_bytes()).decode()
 
 
+def breakable(name: str) -> Markup:
+    """A long name may wrap after its signs, so that no word of it has to break."""
+    long = max(map(len, name.split()), default=0) > _LONGEST_WORD
+    return Markup("<wbr>").join(re.split(r"(?<=[+_/])(?=\w)", name) if long else [name])
+
+
 def _escaping(escape: Callable[[str], str]) -> Environment:
     """The environment for a language other than HTML. As there, only `| safe` lets markup through."""
     return _HTML.overlay(
@@ -56,7 +63,7 @@ _HTML = Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_HTML.filters["embed"] = embed
+_HTML.filters |= {"embed": embed, "breakable": breakable}
 _HTML.tests["a"] = lambda value, kind: type(value).__name__ == kind
 _LANGUAGES = {".html": _HTML, ".md": _escaping(escape_markdown), ".tex": _escaping(escape_latex)}
 

@@ -4,12 +4,14 @@ from collections.abc import Iterable, Iterator
 
 from rich import box
 from rich.console import Console, RenderableType
-from rich.table import Table
+from rich.progress_bar import ProgressBar
+from rich.table import Column, Table
 from rich.text import Text
 
-from cuvbench.reports.document import Block, Cell, Finding, Grid, Notes, Questions
+from cuvbench.reports.document import Advice, Beside, Block, Cell, Finding, Grid, Notes, Questions, RateChart, Section
 
 _STYLES = {"good": "blue", "bad": "red", "open": "yellow"}
+_BAR = 20  # characters
 
 
 def print_blocks(blocks: Iterable[Block], console: Console | None = None) -> None:
@@ -31,6 +33,26 @@ def _draw(block: Block) -> Iterator[RenderableType]:
             yield from (_text(reply.question, "bold") + _text(f" {reply.answer}") for reply in block.replies)
         case Notes():
             yield from map(_text, block.lines)
+        case Advice():
+            yield from (Text(), _text("What to do: ", "bold") + _text(block.text))
+            if block.command:
+                yield _text(f"  {block.command}")
+        case RateChart():
+            yield from _chart(block)
+        case Section():
+            yield from (Text(), _text(block.title, "bold underline"))
+            yield from (part for inner in block.blocks for part in _draw(inner))
+        case Beside():
+            yield from (part for inner in block.blocks for part in _draw(inner))
+
+
+def _chart(chart: RateChart) -> Iterator[RenderableType]:
+    for title, rates in chart.panels.items():
+        table = Table.grid(Column(overflow="fold"), Column(), Column(justify="right"), Column(), padding=(0, 2))
+        for rate in rates:
+            bar = ProgressBar(chart.axis(rates), rate.bar.value, _BAR, complete_style="blue", finished_style="blue")
+            table.add_row(_text(rate.name), bar, _text(rate.figure), _text(rate.interval, "dim"))
+        yield from (Text(), _text(title, "bold"), table)
 
 
 def _table(grid: Grid) -> Table:

@@ -87,7 +87,7 @@ class AuditEdits:
         drawn = np.flatnonzero(groups.codes >= 0 if weights is None else weights)
         if not len(plan := editor.plan_pairs(selection, drawn, groups)):
             return
-        masks = groups.take(plan.rows).occupied().masks()
+        masks = grouping.spelled.take(plan.rows).occupied().masks()
         shown = {group: spread(np.flatnonzero(own)) for group, own in masks.items()} if self.pictures else {}
         # Pictures are kept where drawing them again would take long. Only a sample is edited then.
         kept = range(len(plan)) if editor.source.slow and self.pictures else set(chain(*shown.values()))
@@ -101,16 +101,17 @@ class AuditEdits:
         if log.probed and self.audited.labelled and not label:
             self._note_unchecked_label()
         error = max(editor.source.error(plan.attribute), (label and label.effect.value) or 0)
+        passed = count_reasons(reasons, grouping.spelled.take(drawn).masks())
         quality = self.evidence.edits[grouping.name] = EditQuality(
             sensitive=grouping.name,
             source=self.name,
             pairs=made.sum(),
             sample=None if weights is None else len(drawn),
-            not_edited={name: own for name, own in count_reasons(reasons, groups.take(drawn).masks()).items() if own},
+            not_edited={name: own for name, own in passed.items() if own},
             quality=measure_quality(log, masks),
             label_changed=label and label.changed,
             error=error,
-            withheld=editor.why_too_poor(plan, log, groups),
+            withheld=editor.why_too_poor(plan, log, grouping.spelled),
         )
         for model, subject in self.models.subjects.items():
             pairs = replace(
@@ -127,7 +128,7 @@ class AuditEdits:
             for model, subject in self.models.subjects.items():
                 self.evidence.flips[model, grouping.name] = flips(subject, grouping, editor, redraw)
             shelves = {
-                f"Images of {grouping.spell(group)}": [
+                f"Images of {group}": [
                     example(editor, plan, log, at, edited.pictures[at]) for at in own if at in edited.pictures
                 ]
                 for group, own in shown.items()
@@ -141,7 +142,7 @@ class AuditEdits:
         for plan in editor.source.plan_changes(editor.attributes, rows, editor.label_attribute):
             edited = self.run(plan)
             if poor := editor.why_too_poor(plan, edited.log):
-                self.evidence.notes.append(f"Accuracy is not measured under changes of {plan.attribute}: {poor}.")
+                self.evidence.poor_edits.setdefault(plan.attribute, poor)
                 continue
             had = editor.attributes.values.get(plan.attribute, np.full(len(self.audited), np.nan))
             for planned, already in by_setting(plan, had, editor.attributes.schema[plan.attribute]):
@@ -161,7 +162,7 @@ class AuditEdits:
         for plan in editor.source.plan_sweeps(editor.attributes, rows):
             edited, steps = self.run(plan), plan.values[:: len(rows)].tolist()
             if poor := editor.why_too_poor(plan, edited.log):  # a flat line would pass for a steady model
-                self.evidence.notes.append(f"The score is not drawn along {plan.attribute}: {poor}.")
+                self.evidence.poor_edits.setdefault(plan.attribute, poor)
                 continue
             whole = edited.log.made.reshape(len(steps), -1).all(axis=0)
             parts = {line: part & whole for line, part in self._lines(rows).items() if (part & whole).any()}
@@ -220,7 +221,7 @@ class AuditEdits:
         """Returns, for each image that was drawn, why one of its edits was passed over, or an empty text."""
         reasons = np.full(len(drawn), "", object)
         reasons[np.searchsorted(drawn, plan.rows[~log.made])] = log.reasons[~log.made]
-        self.evidence.notes += describe_reasons(reasons, grouping.groups.take(drawn).masks())
+        self.evidence.notes += describe_reasons(reasons, grouping.spelled.take(drawn).masks())
         if lacking := len(np.setdiff1d(drawn, plan.rows)):
             self.evidence.notes.append(
                 f"Images with no counterfactual of {grouping.name}, and so not in its consistency: {lacking:,}."

@@ -21,7 +21,7 @@ from cuvbench.evaluation.edit_quality import measure_quality, unless_too_jumpy
 from cuvbench.evaluation.editor import Editor
 from cuvbench.evaluation.interventions import EditPlan
 from cuvbench.evaluation.pictures import draw_strip
-from cuvbench.evaluation.predictions import DECLINED, Answers, Pairs
+from cuvbench.evaluation.predictions import DECLINED, Answers, Pairs, Predictions
 from cuvbench.evaluation.tally import Integers, Mask
 
 _MOST_KEPT = 400  # images whose edits are kept for the page to choose from
@@ -83,7 +83,7 @@ class EveryValue:
             subject.ungrouped[found.metric] = found
             if edited.pictures and not withheld:
                 edits.evidence.flips[model, self.name] = self._examples(
-                    edited, places, answers, subject.predictions.names
+                    edited, places, plan.rows[places[0]], answers, subject.predictions
                 )
 
     @property
@@ -108,17 +108,21 @@ class EveryValue:
         after, before = (Answers(answers.classes[own, images], answers.scores[own, images]) for own in (second, first))
         return Pairs(rows[images], first, second, self._words, after, before, withheld, error)
 
-    def _examples(self, edited: Edited, places: Integers, answers: Answers, names: tuple[str, ...]) -> list[Strip]:
+    def _examples(
+        self, edited: Edited, places: Integers, rows: Integers, answers: Answers, predictions: Predictions
+    ) -> list[Strip]:
         spell = self.edits.audited.label.spell
         turned = np.flatnonzero((np.ptp(answers.classes, axis=0) > 0) & np.isin(places[0], list(edited.pictures)))
         strips = []
         for image in spread(turned) if len(turned) else ():
             classes = answers.classes[:, image]
             captions = [
-                f"as {words} → {spell((*names, DECLINED)[own])}"
+                f"edited: {words}\nanswer: {spell((*predictions.names, DECLINED)[own])}"
                 for words, own in zip(self._words, classes, strict=True)
             ]
-            strips.append(draw_strip("", [edited.pictures[at][1] for at in places[:, image]], captions))
+            pictures = [edited.pictures[places[0, image]][0], *(edited.pictures[at][1] for at in places[:, image])]
+            own = spell((*predictions.names, DECLINED)[predictions.classes[rows[image]]])
+            strips.append(draw_strip("", pictures, [f"original\nanswer: {own}", *captions]))
         return strips
 
 

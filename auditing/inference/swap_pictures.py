@@ -40,11 +40,11 @@ def examples(
 
     for at in chosen:
         rows = np.array([plan.insides[at], plan.outsides[at]])
-        captions = [f"→ {words(answer)}" for answer in predictions.classes[rows]]
-        if grouping:
-            groups = [grouping.spell(grouping.groups.names[code]) for code in grouping.groups.codes[rows]]
-            captions = [f"{group} {caption}" for group, caption in zip(groups, captions, strict=True)]
-        title = f"With the left {region.noun} in the right image, the answer is '{words(given[at])}'."
+        captions = []
+        for row in rows:
+            group = f": {grouping.spelled.names[grouping.groups.codes[row]]}" if grouping else ""
+            captions.append(f"original{group}\nanswer: {words(predictions.classes[row])}")
+        title = f"With the left {region.noun} set into the right image, the answer is '{words(given[at])}'."
         strips.append(draw_strip(title, [_outlined(region, piece) for piece in region.pieces(rows)], captions))
     return strips
 

@@ -76,7 +76,7 @@ class AuditSwaps:
                 elif self.pictures and explanation.cells:
                     explanation.mean_image = mean_image(self.region.images.take(np.unique(plan.insides)))
                 self.evidence.explanations.append(explanation)
-        self._note_passed_over(grouping.groups)
+        self._note_passed_over(grouping.spelled)
 
     def add_flips(self) -> None:
         """Without groups: give each image of a sample another's surroundings, and its own as a placebo."""
