@@ -48,6 +48,12 @@ class OptionGroup:
             if value is not own.default and not (isinstance(value, str | int | tuple) and value == own.default):
                 self.given[own.name] = value
 
+    def check_needs(self) -> None:
+        needs = {own.name: as_list(own.metadata["needs"]) for own in fields(self) if "needs" in own.metadata}
+        if unmet := [name for name in self.given if name in needs and not self.given.keys() & needs[name]]:
+            given, needed = flag(unmet[0]), " or ".join(map(flag, needs[unmet[0]]))
+            raise InputError(f"{given} needs {needed}. Give that, or leave out {given}.")
+
 
 def option(metavar: str, help: str, default: Any = None, **more: Any) -> Any:
     """With `needs`, it is refused unless the option of that name, or one of several, is given too."""

@@ -17,6 +17,7 @@ from cuvbench.core.tables.table import Table
 KIND = "audit"
 RESULT, PAGE, SUMMARY, JUNIT = "audit.json", "audit.html", "audit.md", "junit.xml"
 PREDICTIONS, MEASURED, EDITS = "predictions.csv", "measured.csv", "edit_answers.csv"
+FILES = (RESULT, PAGE, SUMMARY, JUNIT)
 
 
 def check_writable(out: Path, inputs: Sequence[str | Path], spec: AuditSpec) -> None:
@@ -24,12 +25,12 @@ def check_writable(out: Path, inputs: Sequence[str | Path], spec: AuditSpec) -> 
     tables = [
         name for name, written in ((PREDICTIONS, spec.model), (MEASURED, spec.explore), (EDITS, edits)) if written
     ]
-    check_out(out, KIND, writes=[RESULT, PAGE, SUMMARY, JUNIT, *tables], inputs=inputs)
+    check_out(out, KIND, writes=[*FILES, *tables], inputs=inputs)
 
 
-def retire_verdict(out: Path) -> None:
-    """Rename an earlier result to `*.outdated` before the options are known. The tables stay: they may be inputs."""
-    mark_outdated(out, KIND, [out / PREDICTIONS, out / MEASURED])
+def retire_verdict(out: Path, kind: str = KIND) -> None:
+    """Rename an earlier result to `*.outdated` before the options are known. What may be an input stays."""
+    mark_outdated(out, kind, [out / PREDICTIONS, out / MEASURED, *out.glob("*.onnx")])
 
 
 def write_predictions(audited: AuditedRows, subjects: Sequence[Subject], folder: Path) -> None:

@@ -1,14 +1,14 @@
 """Everything that a user can say about an audit. A field here is a keyword of `audit` and an option of its command."""
 
 from copy import copy
-from dataclasses import field, fields
+from dataclasses import field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt
 
 from cuvbench.auditing.models.options import ModelOptions, Models
-from cuvbench.auditing.options import Assignments, Converted, Names, OptionGroup, Texts, as_list, flag, option, repeated
+from cuvbench.auditing.options import Assignments, Converted, Names, OptionGroup, Texts, flag, option, repeated
 from cuvbench.core.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from cuvbench.core.tables.files import Source
 
 
-type _GivenTable = Source  # an alias is evaluated only when it is asked for
-_Table = Converted[_GivenTable, Any]  # `read_table` checks it
-_Sample = Annotated[int | None, Field(ge=8)]
+type _Source = Source  # an alias is evaluated only when it is asked for
+GivenTable = Converted[_Source, Any]  # `read_table` checks it
+Sample = Annotated[int | None, Field(ge=8)]
 _EDITS = ("generator", "counterfactuals", "swap")
 _Share = Annotated[float | None, Field(gt=0, lt=1)]
 _DECIDED = ("prediction", "target_fpr")
@@ -30,7 +30,7 @@ TABLES = ("data", "join", "changed", "counterfactuals")
 class SubjectOptions(OptionGroup):
     """What is audited?"""
 
-    data: _Table = field(
+    data: GivenTable = field(
         kw_only=False, metadata={"metavar": "PATH", "help": "A table, or a folder that holds metadata.csv."}
     )
     label: Texts = repeated("SEL", "The true answer, as in Smiling or mood=happy.")
@@ -42,7 +42,7 @@ class SubjectOptions(OptionGroup):
         "RATE", "In place of --prediction: cut each --score at this false-positive rate.", needs="score"
     )
     may_decline: bool = option("", "An empty prediction means that it declined.", False, needs=_DECIDED)
-    join: _Table = option("TABLE", "A second table of predictions, matched by file name.")
+    join: GivenTable = option("TABLE", "A second table of predictions, matched by file name.")
     sheet: str | None = option("NAME", "The sheet to read, if a spreadsheet has several.")
     seed: NonNegativeInt = option("N", "Draws the noise floors, placebos and halves of a search.", 0)
     out: str | Path | None = option("DIR", "For the report: a new or empty folder, or one with an earlier audit.")
@@ -84,11 +84,11 @@ class CauseOptions(OptionGroup):
         "ATTRIBUTE", "In place of --sensitive: edit each image to every value.", needs="generator"
     )
     swap: str | None = option("REGION", "Split gaps by face, object, box, grid or mask=COLUMN.", needs="model")
-    sample: _Sample = option("N", "Edit or swap only this many images. By default a few hundred.", needs=_EDITS)
+    sample: Sample = option("N", "Edit or swap only this many images. By default a few hundred.", needs=_EDITS)
     sweeps: bool = option("", "Make sweeps and FairNet's table though edits are slow.", False, needs="generator")
     attribute: Assignments = repeated("NAME=COLUMN", "The column for a generator's attribute.", needs="generator")
-    counterfactuals: _Table = option("TABLE", "Counterfactuals that were made elsewhere.", needs="model")
-    changed: _Table = option("TABLE", "A second labelled set, for FairNet's table.", needs="label")
+    counterfactuals: GivenTable = option("TABLE", "Counterfactuals that were made elsewhere.", needs="model")
+    changed: GivenTable = option("TABLE", "A second labelled set, for FairNet's table.", needs="label")
 
 
 class ImageOptions(OptionGroup):
@@ -140,7 +140,7 @@ class AuditSpec(SubjectOptions, RowOptions, LimitOptions, CauseOptions, ImageOpt
             raise InputError("Give --cluster once for each row's person, or twice for the two people of a pair.")
         if not self.target_fpr and bool(self.prediction) == bool(self.model):
             raise InputError("Give either --prediction, a column of a model's answers, or --model, the model itself.")
-        if not (self.sensitive or self.swap or self.explore or self.edit):
+        if not (self.sensitive or self.swap or self.explore or self.edit or self.against):
             raise InputError(
                 "Give --sensitive: the column whose groups are compared. If there is none, give --explore to search "
                 "for failures, --edit to test an attribute, or --swap to test the surroundings."
@@ -157,10 +157,7 @@ class AuditSpec(SubjectOptions, RowOptions, LimitOptions, CauseOptions, ImageOpt
             raise InputError("--cache is inside --out, which each audit writes anew. Give it a folder of its own.")
         if not self.sensitive and (of_groups := [name for name in _OF_GROUPS if name in self.given]):
             raise InputError(f"{flag(of_groups[0])} needs --sensitive. Give that, or leave out {flag(of_groups[0])}.")
-        needs = {own.name: as_list(own.metadata["needs"]) for own in fields(self) if "needs" in own.metadata}
-        if unmet := [name for name in self.given if name in needs and not self.given.keys() & needs[name]]:
-            given, needed = flag(unmet[0]), " or ".join(map(flag, needs[unmet[0]]))
-            raise InputError(f"{given} needs {needed}. Give that, or leave out {given}.")
+        self.check_needs()
         if self.images is not None and not (self.model or self.explore):
             raise InputError("An audit of predictions needs no images. Leave them out, or give --model or --explore.")
         if self.generator and self.counterfactuals is not None:

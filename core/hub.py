@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
 
 import numpy as np
 from PIL import Image
@@ -18,6 +19,27 @@ from cuvbench.core.images.framing import Framing
 CONFIG = "config.json"
 _FILES = ["*.json", "model*.safetensors*", "*.model", "vocab.txt", "merges.txt"]  # the last three are tokenizers'
 _NAME = re.compile(r"(hf-hub:)?\w[\w.-]*/[\w.-]+")
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """A library's own way from a picture to a model's input. Its settings are plain data, which a file can hold."""
+
+    library: Literal["timm", "transformers"]
+    settings: dict[str, Any]
+
+    def __call__(self, picture: Image.Image) -> Tensor:
+        if self.library == "timm":
+            return self._function(picture.convert("L" if self.settings["input_size"][0] == 1 else "RGB"))
+        return _preprocess(self._function, picture)
+
+    @cached_property
+    def _function(self) -> Any:
+        if self.library == "timm":
+            return require("timm.data", extra="hub").create_transform(**self.settings)
+        with TemporaryDirectory() as folder:
+            Path(folder, "preprocessor_config.json").write_text(json.dumps(self.settings), encoding="utf-8")
+            return _processor(Path(folder))
 
 
 def is_name(text: str) -> bool:
@@ -63,9 +85,11 @@ def load_transformers(folder: Path, kind: str = "AutoModelForImageClassification
     return model, sorted(loaded["missing_keys"])
 
 
-def load_processor(folder: Path) -> tuple[Callable[[Image.Image], Tensor], dict[str, Any]]:
+def load_processor(folder: Path) -> tuple[Preprocessing, dict[str, Any]]:
     """A transformers model's preprocessing, with the `shape`, `mean`, `std` and `bgr` that it comes down to."""
-    preprocess = partial(_preprocess, _processor(folder))
+    settings = json.loads(_processor(folder).to_json_string())
+    of_timm = settings.get("data_config")  # transformers can wrap a timm model
+    preprocess = Preprocessing("timm", of_timm) if of_timm else Preprocessing("transformers", settings)
     # Each processor has settings of its own for the levels and the channels, so what it does is measured.
     probes = [preprocess(Image.new("RGB", (256, 256), colour)) for colour in ("black", "white", "red")]
     _, height, width = shape = tuple(probes[0].shape)

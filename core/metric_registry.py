@@ -105,6 +105,7 @@ METRICS = {
         "Weighted",
     ),
     "balanced_accuracy": Metric("Balanced accuracy", "high", "the mean of the classes' accuracies", scope="overall"),
+    "worst_class_accuracy": Metric("Worst-class accuracy", "high", "accuracy in the worst class", "Worst class"),
     "auroc": Metric("AUROC", "high", "the chance that a positive outscores a negative", scope="overall", unit="number"),
     "average_precision": Metric(
         "Average precision", "high", "precision, averaged over positives", scope="overall", unit="number"

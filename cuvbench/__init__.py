@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from cuvbench.api.edit import edit as edit
     from cuvbench.api.export import export as export
     from cuvbench.api.fit import fit as fit
+    from cuvbench.api.repair import repair as repair
     from cuvbench.api.report import report as report
     from cuvbench.api.run import run as run
     from cuvbench.auditing.models.black_box import BlackBox as BlackBox
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that `--help` and an audit of predictions never wait for torch.
 _HOMES = {
-    **{name: f"api.{name}" for name in ("audit", "edit", "export", "fit", "report", "run")},
+    **{name: f"api.{name}" for name in ("audit", "edit", "export", "fit", "repair", "report", "run")},
     **dict.fromkeys(("Data", "Dataset", "Simulation"), "bench.datasets.base"),
     **dict.fromkeys(("CausalModel", "Edge"), "core.causal"),
     **dict.fromkeys(("InputError", "TrainingError"), "core.errors"),

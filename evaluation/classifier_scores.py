@@ -51,6 +51,8 @@ class ClassifierScores:
         if predictions.labelled:
             self.overall["accuracy"] = estimate_share(answered.correct, answered.clusters)
             self.overall["balanced_accuracy"] = balanced_accuracy(predictions)
+            if not groups:
+                self.overall["worst_class_accuracy"] = GroupRates.of_everyone(predictions).worst()
         if predictions.may_decline:
             self.overall["decline_rate"] = estimate_share(~predictions.answered, predictions.clusters)
         if self.scored:

@@ -66,6 +66,11 @@ class PairedScores:
         for found in self._measured:
             yield found._replace(limits=lambda _: (0.0, 0.0)) if self.identical else found
 
+    def accuracy(self) -> Bounded:
+        """That difference alone."""
+        rates = (GroupRates.of_everyone(scores.predictions) for scores in (self.first, self.second))
+        return self._rate(next(rates), next(rates), "accuracy").at(0, 0)
+
     @cached_property
     def _measured(self) -> list[Difference]:
         found = (*self._overall(), *(one for column in self.first.rates for one in self._by_column(column)))
@@ -73,12 +78,15 @@ class PairedScores:
 
     def _overall(self) -> Iterator[Difference]:
         everyone = Coded(np.zeros(len(self.first.predictions.classes), np.int64), ("",))
-        rates = GroupRates(self.first.predictions, everyone), GroupRates(self.second.predictions, everyone)
+        rates = GroupRates.of_everyone(self.first.predictions), GroupRates.of_everyone(self.second.predictions)
         for name in self._shared(self.first.overall, self.second.overall):
             if name in _GROUP_RATES:
                 yield Difference(None, None, name, *self._rate(*rates, name).at(0, 0))
             elif name == "auroc":
                 yield Difference(None, None, name, *self._aurocs(everyone).at(0, 0))
+            elif name == "worst_class_accuracy":
+                value = (self.first.overall[name].value or 0) - (self.second.overall[name].value or 0)
+                yield Difference(None, None, name, value, _worst_limits(*rates, partial(self._rate, *rates)))
             elif self._of_pairs:
                 yield Difference(None, None, name, *_unpaired(self.first.overall[name], self.second.overall[name]))
             elif name == "balanced_accuracy":
@@ -122,10 +130,7 @@ class PairedScores:
             shares = (own.leaving_out("selection_rate", self._blocks) for own in rates)
             return self._jackknife(np.subtract(*map(_lowest_ratio, shares)), int(self._clusters.max()) + 1).at()
         if name == "worst_group_accuracy":
-            cells = [shift("true_positive_rate")]
-            if len(rates[0].counts.class_names) == 2:
-                cells.append(shift("false_positive_rate").reversed())
-            return value, partial(least_limits, stack_shifts(cells), rates[0].cell_accuracies, rates[1].cell_accuracies)
+            return value, _worst_limits(rates[0], rates[1], shift)
         tallies = [Tally.stack([own.tallies[rate] for rate in METRICS[name].rates]) for own in rates]
         return value, partial(gap_limits, stack_shifts(list(map(shift, METRICS[name].rates))), tallies[0], tallies[1])
 
@@ -194,6 +199,15 @@ def _unpaired(one: Estimate, other: Estimate) -> Bounded:
     """From the ends of the two intervals. They cannot be widened for a smaller α, so they never show a difference."""
     low, high = (one.low or 0) - (other.high or 0), (one.high or 0) - (other.low or 0)
     return (one.value or 0) - (other.value or 0), lambda alpha: (low, high) if alpha >= ALPHA else (-1.0, 1.0)
+
+
+def _worst_limits(
+    first: GroupRates, second: GroupRates, shift: Callable[[str], Shift]
+) -> Callable[[float], tuple[float, float]]:
+    cells = [shift("true_positive_rate")]
+    if len(first.counts.class_names) == 2:
+        cells.append(shift("false_positive_rate").reversed())
+    return partial(least_limits, stack_shifts(cells), first.cell_accuracies, second.cell_accuracies)
 
 
 def _consistency(first: Consistency, second: Consistency) -> Shift:

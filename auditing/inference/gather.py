@@ -1,7 +1,8 @@
 """Everything that an audit asks of its models, in order."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from cuvbench.auditing.inference.images import Location
 from cuvbench.auditing.inference.models import AuditedModels
 from cuvbench.auditing.inference.swaps import AuditSwaps
 from cuvbench.auditing.models.loading import known_images
+from cuvbench.auditing.models.model import Model
+from cuvbench.auditing.models.options import ModelSource
 from cuvbench.auditing.rows import AuditedRows
 from cuvbench.auditing.spec import AuditSpec
 from cuvbench.core.errors import InputError
@@ -38,17 +41,15 @@ class Inference:
     spec: AuditSpec
     sweeps: bool
     """Whether they are made even with a slow source of edits."""
+    loaded: dict[str, Model] = field(default_factory=dict)
+    """The models, once `gather` has run them."""
 
     def seen(self, table: Table, positions: Integers) -> Mask:
         """Which of these rows' images a model of a run, or the generator, was trained on."""
-        sets = [known for _, source in self.spec.model for known in known_images(source)]
-        if self.spec.generator and (own := Fingerprints.load(Path(self.spec.generator).expanduser())):
-            sets.append(own)
-        by_shape, seen = defaultdict(list), np.zeros(len(table), bool)
+        sets = training_images([source for _, source in self.spec.model], self.spec.generator)
+        seen = np.zeros(len(table), bool)
         for known in sets:
-            by_shape[known.shape].append(known.hashes)
-        for shape, hashes in by_shape.items():
-            seen |= self.location.images(table, positions).among(Fingerprints(shape, np.concatenate(hashes)))
+            seen |= self.location.images(table, positions).among(known)
         return seen
 
     def gather(self, audited: AuditedRows, counterfactuals: Table | None, changed: ChangedSet | None) -> Evidence:
@@ -65,6 +66,7 @@ class Inference:
             changed_images = changed and location.files(changed.table)
 
             models = AuditedModels.load(dict(spec.model), spec, audited, images, pictures)
+            self.loaded.update(models.by_name)
             evidence = Evidence(list(models.subjects.values()), images_hash=images.digest())
             evidence.notes += notices
             evidence.readings += [note for model in models.by_name.values() for note in model.notes]
@@ -99,6 +101,17 @@ class Inference:
         if not (self.spec.sensitive or isinstance(region, Cutout)):
             raise InputError(f"--swap {region.name} compares groups. Give --sensitive, or swap another region.")
         return region
+
+
+def training_images(models: Iterable[ModelSource], generator: str | Path | None) -> list[Fingerprints]:
+    """Those that the models and the generator are known to have learned from, as one set for each shape."""
+    sets = [known for source in models for known in known_images(source)]
+    if generator and (own := Fingerprints.load(Path(generator).expanduser())):
+        sets.append(own)
+    by_shape = defaultdict(list)
+    for known in sets:
+        by_shape[known.shape].append(known.hashes)
+    return [Fingerprints(shape, np.concatenate(hashes)) for shape, hashes in by_shape.items()]
 
 
 def _source(generator: str | Path | None, counterfactuals: Table | None, trust: bool) -> tuple[EditSource | None, str]:

@@ -43,10 +43,7 @@ class AuditedModels:
         pictures: bool,
     ) -> Self:
         """Load every model, so that a wrong one is refused early, and then run them on the images."""
-        classes = audited.labels.names if audited.labelled else ()
-        models = {name: load_model(source, options, classes, _is_ordered(audited)) for name, source in sources.items()}
-        if options.prompt and not any(model.takes_prompts for model in models.values()):
-            raise InputError("--prompt is for a zero-shot model, such as CLIP or SigLIP, and none was given.")
+        models = load_models(sources, options, audited)
         predicted = _predict(models.values(), images.views("Predicting"))
         if audited.labelled:
             codes = {model: own.codes for model, (own, _) in zip(models.values(), predicted, strict=True)}
@@ -74,6 +71,15 @@ class AuditedModels:
     def classify(self, images: Images) -> dict[str, Coded]:
         predicted = _predict(self.by_name.values(), images.views("Changed images"))
         return {name: classes for name, (classes, _) in zip(self.by_name, predicted, strict=True)}
+
+
+def load_models(sources: Mapping[str, ModelSource], options: ModelOptions, audited: AuditedRows) -> dict[str, Model]:
+    """With their outputs matched to the label of these rows."""
+    classes = audited.labels.names if audited.labelled else ()
+    models = {name: load_model(source, options, classes, _is_ordered(audited)) for name, source in sources.items()}
+    if options.prompt and not any(model.takes_prompts for model in models.values()):
+        raise InputError("--prompt is for a zero-shot model, such as CLIP or SigLIP, and none was given.")
+    return models
 
 
 def store(into: dict[str, Answers], batch: Mapping[str, Answers], part: slice, total: int) -> None:

@@ -7,13 +7,15 @@ from cuvbench.auditing.models.inputs import stated_shape
 from cuvbench.auditing.models.modules import TorchModel
 from cuvbench.auditing.models.options import ModelOptions
 from cuvbench.core.errors import InputError, listing, require
-from cuvbench.core.hub import CONFIG, is_timm, load_processor, load_timm, load_transformers, read_config
+from cuvbench.core.hub import CONFIG, Preprocessing, is_timm, load_processor, load_timm, load_transformers, read_config
 from cuvbench.core.runtime import choose_device
 
 _KINDS = {"multi_label_classification": "multi-label", "regression": "score"}  # as the library's pipeline reads them
 
 
 class TimmModel(TorchModel):
+    has_graph = True
+
     @staticmethod
     def accepts(source: Any) -> bool:
         if isinstance(source, Path):
@@ -25,8 +27,7 @@ class TimmModel(TorchModel):
         super().load(module, options)
         data = require("timm.data", extra="hub")
         config = data.resolve_model_data_config(module)
-        transform, mode = data.create_transform(**config), "L" if config["input_size"][0] == 1 else "RGB"
-        self.preprocess = lambda picture: transform(picture.convert(mode))
+        self.preprocess = Preprocessing("timm", config)
         levels = {"mean": config["mean"], "std": config["std"]}
         self.stated = {**stated_shape(*config["input_size"]), **levels, "resize": "crop", "output_kind": "logit"}
         self.class_names = tuple(getattr(module, "pretrained_cfg", {}).get("label_names") or ())
@@ -35,6 +36,8 @@ class TimmModel(TorchModel):
 
 
 class TransformersModel(TorchModel):
+    has_graph = True
+
     @staticmethod
     def accepts(source: Any) -> bool:
         if isinstance(source, Path):

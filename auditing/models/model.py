@@ -42,6 +42,8 @@ class Model(ABC):
     takes_prompts = False
     keeps_its_own_cache = False
     """Whether it keeps what comes before its answers, such as embeddings, in their place."""
+    has_graph = False
+    """Whether `graph` can give it as ONNX, in which a repair looks for its last layer."""
 
     def __init__(
         self, name: str, source: Any, options: ModelOptions, classes: Sequence[str] = (), ordered: bool = False
@@ -101,8 +103,24 @@ class Model(ABC):
         """If nobody said what input it needs: this model with each usual one, by the options that would give that."""
         return {}
 
+    def graph(self, shape: Sequence[int]) -> Any:
+        """The ONNX model that answers as this does, on prepared images of this shape."""
+        raise NotImplementedError
+
+    def outline(self) -> Any:
+        """That graph's nodes, if they can be had without exporting it."""
+        return None
+
     def predict(self, images: Iterable[Tensor]) -> ModelOutput:
         return predict_together([self], images)[0]
+
+    def outputs(self, images: Iterable[Tensor]) -> NDArray[Any]:
+        """Its own numbers, a row for each image, before they are read as classes."""
+        feeder = _Feeder(self)
+        feeder.checked = True
+        for image in images:
+            feeder.add(image)
+        return feeder.all_numbers()
 
 
 def predict_together(models: Iterable[Model], images: Iterable[Tensor]) -> list[ModelOutput]:
@@ -146,6 +164,11 @@ class _Feeder:
         output = ModelOutput.declined(len(self.answered), read.names)
         output.classes[self.answered], output.probabilities[self.answered] = read.classes, read.probabilities
         return output
+
+    def all_numbers(self) -> NDArray[Any]:
+        with _naming(self.model):
+            self._ask()
+        return self._numbers()
 
     def _numbers(self) -> NDArray[Any]:
         return np.frombuffer(self.numbers, np.float32).reshape(-1, *self.lengths).astype(self.kind, copy=False)

@@ -1,5 +1,6 @@
 """The formats that torch itself runs."""
 
+from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from cuvbench.auditing.models.network import Network
 from cuvbench.auditing.models.options import ModelOptions
 from cuvbench.auditing.models.precision import Precision
 from cuvbench.classifiers.network import Classifier
+from cuvbench.classifiers.onnx import to_onnx
 from cuvbench.classifiers.predictor import CARD, WEIGHTS, load_classifier
 from cuvbench.core.errors import InputError
 from cuvbench.core.folders import checksum
@@ -52,11 +54,14 @@ class TorchModel(Network):
             for part, training in modes.items():
                 part.training = training
 
+    def graph(self, shape: Sequence[int]) -> Any:
+        return to_onnx(self._module, shape, lambda module, images: getattr(output := module(images), "logits", output))
+
 
 class RunClassifier(TorchModel):
     """A classifier that `cuvbench run` trained: its folder, or the network that `load_classifier` gives."""
 
-    normalises = positive_last = True
+    normalises = positive_last = has_graph = True
 
     @staticmethod
     def accepts(source: Any) -> bool:

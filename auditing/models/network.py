@@ -1,7 +1,6 @@
 """A model that is a function of batches of tensors, as every format but the black box is."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from copy import copy
 from typing import Any, Self
 
@@ -17,13 +16,14 @@ from cuvbench.auditing.models.options import INPUT_OPTIONS, ModelOptions, model_
 from cuvbench.auditing.models.outputs import scores_in
 from cuvbench.auditing.options import flag
 from cuvbench.core.errors import InputError
+from cuvbench.core.hub import Preprocessing
 
 _NOISE = 2e-3  # half precision differs this much between batches
 _BATCH_VALUES = 2**24  # 64 MB of floats, however large the images are
 
 
 class Network(Model):
-    preprocess: Callable[[Any], Any] | None = None
+    preprocess: Preprocessing | None = None
     """Its own function of a PIL image, used unless the user gives an input option."""
     normalises = False
     """Whether it is known to hold its normalisation, as our own classifiers do."""

@@ -1,7 +1,8 @@
 """ONNX models: layout, size and batch size are read from the graph, and any option from its metadata."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -12,20 +13,23 @@ from torch import Tensor
 from cuvbench.auditing.models.inputs import as_type, stated_shape
 from cuvbench.auditing.models.network import Network
 from cuvbench.auditing.models.options import INPUT_OPTIONS, ModelOptions
+from cuvbench.auditing.options import as_list
 from cuvbench.classifiers.onnx import IMAGES_KEY, ORIGIN_KEY
 from cuvbench.core.errors import InputError, listing, require
 from cuvbench.core.folders import checksum
+from cuvbench.core.hub import Preprocessing
 from cuvbench.core.images.fingerprints import Fingerprints
 from cuvbench.core.runtime import choose_device, current
 
 # Never `preprocess` or `trust`: a file must not choose code to run.
 _METADATA = (*INPUT_OPTIONS, "output", "output_kind", "threshold")
+_READING_KEY, _READING_FORMAT = "cuvbench.reading", 1
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _TYPES = {"float": torch.float32, "float16": torch.float16, "double": torch.float64, "uint8": torch.uint8}
 
 
 class OnnxModel(Network):
-    mode_is_fixed = True
+    mode_is_fixed = has_graph = True
 
     @staticmethod
     def accepts(source: Any) -> bool:
@@ -44,7 +48,7 @@ class OnnxModel(Network):
             takes = listing(f"{given.name}: {given.type} {given.shape}" for given in (images, *others))
             raise InputError(f"it must take one batch of images and nothing else, but takes {takes}")
         self.fixed_batch, *shape = (size if isinstance(size, int) and size > 0 else None for size in images.shape)
-        self._input, self._dtype = images.name, dtype
+        self._path, self._input, self._dtype = source, images.name, dtype
         self._channels_last = shape[2] in (1, 3) and shape[0] not in (1, 3)
         if self._channels_last:
             shape = [shape[2], *shape[:2]]
@@ -54,6 +58,8 @@ class OnnxModel(Network):
         self.class_names = tuple(map(str, json.loads(metadata.get("classes", "[]"))))
         self.trained_on = json.loads(metadata.get(ORIGIN_KEY, "{}"))
         self.normalises = self.positive_last = ORIGIN_KEY in metadata
+        if _READING_KEY in metadata:
+            self._read_as(json.loads(metadata[_READING_KEY]))
         parts = list(_parts(_read(source)))
         self.one_at_a_time = any(getattr(part, "op_type", "").startswith("DynamicQuantize") for part in parts)
         self.hash = _hash_with_weights(source, parts)
@@ -64,6 +70,28 @@ class OnnxModel(Network):
             pixels = pixels.permute(0, 2, 3, 1)
         names = [output.name for output in self._session.get_outputs()]
         return dict(zip(names, self._session.run(names, {self._input: pixels.contiguous().numpy()}), strict=True))
+
+    def graph(self, shape: Sequence[int]) -> Any:
+        return require("onnx", extra="onnx").load(self._path)
+
+    def outline(self) -> Any:
+        return _read(self._path)
+
+    def _read_as(self, reading: dict[str, Any]) -> None:
+        if reading["format"] != _READING_FORMAT:
+            raise InputError(f"a later version of cuvbench wrote it, in format {reading['format']}. Upgrade cuvbench")
+        self.normalises, self.positive_last = reading["normalises"], reading["positive_last"]
+        self.preprocess = reading["preprocess"] and Preprocessing(**reading["preprocess"])
+
+
+def metadata_of(model: Network) -> dict[str, str]:
+    """With this, a file that answers as the model does is fed and read as it is, without the user's options."""
+    own = model.preprocess if getattr(model.preparation, "function", None) is model.preprocess else None
+    values = {key: value for key in _METADATA if (value := getattr(model.options, key)) is not None}
+    metadata = {key: ",".join(map(str, as_list(value))) for key, value in values.items()}
+    reading = {"normalises": model.normalises, "positive_last": model.positive_last, "preprocess": own and asdict(own)}
+    metadata[_READING_KEY] = json.dumps({"format": _READING_FORMAT, **reading})
+    return metadata | {"classes": json.dumps(model.reader.names)}
 
 
 def start_session(path: Path, device: torch.device) -> Any:
@@ -80,6 +108,7 @@ def start_session(path: Path, device: torch.device) -> Any:
 
 
 def _read(path: Path) -> Any:
+    """Without the weights that other files hold."""
     return require("onnx", extra="onnx").load(path, load_external_data=False)
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -38,6 +38,18 @@ class ModelOutput:
         return self.probabilities[:, 1] if len(self.names) == 2 else self.probabilities.max(axis=1)
 
 
+class Layout(NamedTuple):
+    """Which of a model's outputs decide, and how."""
+
+    columns: list[int]
+    """That of the positive class alone, or else all of them, in the order of `ModelOutput.names`."""
+    outputs: int
+    kind: OutputKind
+    independent: bool = False
+    """Whether each output decides by itself."""
+    threshold: float | None = None
+
+
 @dataclass
 class OutputReader:
     options: ModelOptions
@@ -51,6 +63,7 @@ class OutputReader:
     rule: str = field(default="", init=False)
     """How outputs become classes, in words. Like `gives_scores`, it is known once some were read."""
     gives_scores: bool = field(default=True, init=False)
+    layout: Layout | None = field(default=None, init=False)
     _evident: OutputKind | None = field(default=None, init=False)
     """What earlier scores showed, so that a later small batch is read as they were."""
 
@@ -78,6 +91,7 @@ class OutputReader:
             if threshold is not None:
                 raise InputError(f"--threshold needs one positive class among its {count}. Add --positive-class.")
             order, names, how = self._order(count)
+            self.layout = Layout(order, count, kind)
             self.rule = f"Outputs are read as {reading}. The likeliest class is predicted; {how}."
             return ModelOutput(np.argsort(order)[scores.argmax(axis=1)], probabilities[:, order], names)
 
@@ -89,6 +103,7 @@ class OutputReader:
                 column += f" ({self.names[positive]})"
         if independent and threshold is None:
             threshold = 0.5
+        self.layout = Layout([positive], count, kind, independent, threshold)
         if threshold is None:
             decided, condition = scores.argmax(axis=1) == positive, "is the largest"
         else:
@@ -260,10 +275,14 @@ def _choose(output: Any, choice: int | str | None) -> Any:
         output = dict(enumerate(output))
     elif not isinstance(output, Mapping):
         output = {0: output}
-    names, values = list(map(str, output)), list(output.values())
+    return list(output.values())[place_of_scores(list(map(str, output)), choice)]
+
+
+def place_of_scores(names: Sequence[str], choice: int | str | None) -> int:
+    """Which of a model's outputs holds its scores."""
     if choice is None and (len(names) == 1 or "logits" in names):
-        return values[names.index("logits") if "logits" in names else 0]
+        return names.index("logits") if "logits" in names else 0
     if choice is None or (position := find(choice, names, len(names))) is None:
         cause = f"It has {len(names)} outputs" if choice is None else f"It has no output '{choice}'"
         raise InputError(f"{cause}. Say with --output which holds the scores: {listing(names)}.")
-    return values[position]
+    return position

@@ -29,6 +29,14 @@ def is_zero_shot(folder: Path) -> bool:
     return config.keys() >= {"text_config", "vision_config"} and not classifies
 
 
+def image_directions(module: Any, images: Tensor) -> Tensor:
+    return _directions(module.get_image_features(pixel_values=images))
+
+
+def _directions(features: Any) -> Tensor:
+    return normalize(features.pooler_output.float(), dim=1)
+
+
 class TextImageModel:
     def __init__(self, folder: Path, options: ModelOptions) -> None:
         self._folder, self._device = folder, choose_device(options.device)
@@ -36,7 +44,7 @@ class TextImageModel:
         module, missing = load_transformers(folder, "AutoModelForZeroShotImageClassification")
         if missing:
             raise InputError(f"it is not a trained zero-shot model: it has no weights for {listing(missing, 3)}")
-        self._module, self.precision = module.float().to(self._device).eval(), Precision.of(options.half, self._device)
+        self.module, self.precision = module.float().to(self._device).eval(), Precision.of(options.half, self._device)
         self.hash = "+".join(map(checksum, weight_files(folder)))
         identity = (self.hash, folder_digest(folder), self.precision)
         self._cache = OutputCache.open(options.cache, *identity) if options.cache else None
@@ -44,7 +52,7 @@ class TextImageModel:
     @property
     def scale(self) -> float:
         """What it multiplies a cosine by, to make a logit."""
-        module = self._module
+        module = self.module
         return float((module.logit_scale.exp() if hasattr(module, "logit_scale") else 1 / module.temperature).item())
 
     def images(self, prepared: Sequence[Tensor]) -> NDArray[np.float32]:
@@ -59,19 +67,17 @@ class TextImageModel:
         return np.array(self._cache.through(inputs, embed)) if self._cache else embed(list(inputs))
 
     def _embed_images(self, prepared: list[Tensor]) -> NDArray[np.float32]:
-        return self._embed(self._module.get_image_features, {"pixel_values": torch.stack(prepared)})
+        with torch.no_grad(), self.precision.computing():
+            return image_directions(self.module, torch.stack(prepared).to(self._device)).numpy(force=True)
 
     def _embed_texts(self, texts: list[str]) -> NDArray[np.float32]:
         """SigLIP reads a text's padding too, so each is padded as in its training."""
-        length = self._module.config.text_config.max_position_embeddings
-        padding = "max_length" if "siglip" in self._module.config.model_type else True
+        length = self.module.config.text_config.max_position_embeddings
+        padding = "max_length" if "siglip" in self.module.config.model_type else True
         tokens = self._tokenizer(texts, padding=padding, max_length=length, truncation=True, return_tensors="pt")
-        return self._embed(self._module.get_text_features, tokens)
-
-    def _embed(self, features: Callable[..., Any], inputs: dict[str, Tensor]) -> NDArray[np.float32]:
         with torch.no_grad(), self.precision.computing():
-            output = features(**{name: value.to(self._device) for name, value in inputs.items()})
-        return normalize(output.pooler_output.float(), dim=1).numpy(force=True)
+            features = self.module.get_text_features(**{name: own.to(self._device) for name, own in tokens.items()})
+        return _directions(features).numpy(force=True)
 
     @cached_property
     def _tokenizer(self) -> Any:

@@ -6,20 +6,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from cuvbench.auditing.models.inputs import stated_shape
 from cuvbench.auditing.models.network import Network
 from cuvbench.auditing.models.options import ModelOptions
 from cuvbench.auditing.models.outputs import find
-from cuvbench.auditing.models.text_image import TextImageModel, is_zero_shot
+from cuvbench.auditing.models.text_image import TextImageModel, image_directions, is_zero_shot
+from cuvbench.classifiers.onnx import to_onnx
 from cuvbench.core.errors import InputError, listing
 from cuvbench.core.hub import CONFIG
 from cuvbench.core.tables.levels import BINARY, code_names
 
 
 class ZeroShotModel(Network):
-    normalises = takes_prompts = keeps_its_own_cache = True
+    normalises = takes_prompts = keeps_its_own_cache = has_graph = True
 
     @staticmethod
     def accepts(source: Any) -> bool:
@@ -41,6 +43,10 @@ class ZeroShotModel(Network):
 
     def run(self, batch: Tensor) -> Any:
         return self._encoders.images(list(batch)) @ self._classes.T
+
+    def graph(self, shape: Sequence[int]) -> Any:
+        classes = torch.from_numpy(self._classes.T.astype(np.float32))
+        return to_onnx(self._encoders.module, shape, lambda module, images: image_directions(module, images) @ classes)
 
 
 def _by_class(options: ModelOptions, classes: Sequence[str]) -> dict[str, list[str]]:

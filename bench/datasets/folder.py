@@ -79,9 +79,16 @@ class Folder(Dataset):
         return Data(images if len(rows) == len(table) else images[rows], frame, notes=notes)
 
     def split(
-        self, table: Table, names: pd.Series, hashes: NDArray[np.uint64] | None
+        self,
+        table: Table,
+        names: pd.Series,
+        hashes: NDArray[np.uint64] | None,
+        for_training: NDArray[np.bool_] | None = None,
     ) -> tuple[NDArray[np.int64], NDArray[np.object_], list[str]]:
-        """The rows that are used and their splits. A person, a file or a picture is in one split alone."""
+        """The rows that are used and their splits. A person, a file or a picture is in one split alone.
+
+        The rows `for_training` are drawn into no other split. By default they are those that lack a label or a group.
+        """
         people = self._people(table)
         keys = [pd.factorize(key)[0] for key in (names, hashes) if key is not None]
         units = link_rows([*keys, *([table.clusters(*people)] if people else [])])
@@ -101,7 +108,8 @@ class Folder(Dataset):
                 f"Every training image of {table.name} shows a person or a picture that is held out too. Split it by "
                 'person, or if that is meant, set cluster = "none".'
             )
-        return rows, self._draw_lacking(table.take(rows), splits[rows], ranks[rows], people, notes), notes
+        kept = None if for_training is None else for_training[rows]
+        return rows, self._draw_lacking(table.take(rows), splits[rows], ranks[rows], people, kept, notes), notes
 
     def _people(self, table: Table) -> list[str]:
         texts = (*self.stratify, *(name.removesuffix(EACH) for name in self.attributes))
@@ -118,7 +126,13 @@ class Folder(Dataset):
         return splits, notes
 
     def _draw_lacking(
-        self, table: Table, splits: NDArray[np.object_], units: pd.Series, people: list[str], notes: list[str]
+        self,
+        table: Table,
+        splits: NDArray[np.object_],
+        units: pd.Series,
+        people: list[str],
+        for_training: NDArray[np.bool_] | None,
+        notes: list[str],
     ) -> NDArray[np.object_]:
         """Draw from the training rows the splits that the table lacks."""
         shares = {"validation": self.validation_share, "test": self.test_share}
@@ -127,8 +141,9 @@ class Folder(Dataset):
 
         selections = [Selection.parse(text, table) for text in self.stratify]
         codes = [selection.code(table.frame[selection.column]) for selection in selections]
-        incomplete = (np.reshape(codes, (-1, len(table))) < 0).any(axis=0)  # only a training row may lack its group
-        train = (splits == "train") & ~units.isin(units[incomplete]).to_numpy()
+        if for_training is None:
+            for_training = (np.reshape(codes, (-1, len(table))) < 0).any(axis=0)
+        train = (splits == "train") & ~units.isin(units[for_training]).to_numpy()
         if not train.any():
             raise InputError(
                 f"No training row of {table.name} has all of {listing(self.stratify)}, so none can fill a "

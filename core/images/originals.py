@@ -16,7 +16,7 @@ from cuvbench.core.images.files import ImageFiles
 from cuvbench.core.images.fingerprints import Fingerprints
 from cuvbench.core.images.pixels import conform, crop
 from cuvbench.core.runtime import current
-from cuvbench.core.samples import to_bytes
+from cuvbench.core.samples import Shape, to_bytes
 
 _CHUNK_IMAGES, _CHUNK_BYTES = 256, 2**26
 
@@ -69,11 +69,16 @@ class Images:
 
     def among(self, known: Fingerprints) -> NDArray[np.bool_]:
         """Which images a network was trained on, whole or within their boxes."""
+        found = np.isin(self.hashes(known.shape), known.hashes)
+        if isinstance(self.source, ImageFiles) and self.source.boxes:
+            found |= np.isin(self.source.take(self.rows).hashes(known.shape), known.hashes)
+        return found
+
+    def hashes(self, shape: Shape) -> NDArray[np.uint64]:
+        """Of each whole image's pixels at this shape."""
         if isinstance(self.source, Tensor):
-            return np.isin(hash_images(conform(image, known.shape).numpy() for image in self.views()), known.hashes)
-        files = self.source.take(self.rows)
-        framings = [files, ImageFiles(files.paths)] if files.boxes else [files]
-        return np.logical_or.reduce([np.isin(framed.hashes(known.shape), known.hashes) for framed in framings])
+            return hash_images(conform(image, shape).numpy() for image in self.views())
+        return ImageFiles(self.source.take(self.rows).paths).hashes(shape)
 
     def digest(self) -> str:
         """Of the files' bytes, or the tensor's pixels, in order."""

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from cuvbench.core.errors import InputError, unknown
 from cuvbench.core.results.leaderboard import FairnetRow
 from cuvbench.core.results.pictures import Strip
+from cuvbench.core.results.repair import RepairRecord
 from cuvbench.core.selection import Coded
 
 if TYPE_CHECKING:
@@ -312,6 +313,8 @@ class Audit(BaseModel):
     comparisons: list[ModelDifference] = []
     ranking: list[str] = []
     """For each model that is compared, whether it is the better one."""
+    repair: RepairRecord | None = None
+    """Where `cuvbench repair` made one of the models."""
     explored: bool = False
     slices: list[Slice] = []
     unsearched: list[str] = []

@@ -1,5 +1,6 @@
 """`cuvbench.audit`: a verdict on a model that was trained elsewhere."""
 
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -57,16 +58,44 @@ def audit(data: Source, **options: Any) -> Audit:
     folder = None if spec.out is None else Path(spec.out).expanduser()
     if folder:
         output.check_writable(folder, inputs, spec)
-    gate, notes = Gate.parse(spec.max, spec.min, spec.max_worse, spec.inconclusive), list[str]()
+    examined = examine(spec)
+    if folder:
+        with rebuilding(folder, output.KIND, AUDIT_FORMAT, inputs=inputs) as draft:
+            examined.write(draft)
+    return examined.result
 
-    read = read_tables({name: options[name] for name in TABLES if options.get(name) is not None}, sheet=spec.sheet)
+
+@dataclass(frozen=True)
+class Examined:
+    """An audit's result, with what only its files need."""
+
+    result: Audit
+    question: Question
+    measured: pd.DataFrame | None
+
+    def write(self, folder: Path) -> None:
+        audited, subjects = self.question.audited, self.question.evidence.subjects
+        if audited.options.model:
+            output.write_predictions(audited, subjects, folder)
+            output.write_edits(audited, subjects, folder)
+        if self.measured is not None:
+            write_table(self.measured, folder / output.MEASURED)
+        write_audit_page(self.result, folder / output.PAGE)
+        write_summary(self.result, folder / output.SUMMARY)
+        write_junit(self.result, folder / output.JUNIT)
+        (folder / output.RESULT).write_text(self.result.model_dump_json(indent=2), encoding="utf-8")
+
+
+def examine(spec: AuditSpec) -> Examined:
+    gate, notes = Gate.parse(spec.max, spec.min, spec.max_worse, spec.inconclusive), list[str]()
+    read = read_tables({name: spec.given[name] for name in TABLES if name in spec.given}, sheet=spec.sheet)
     supplied = read.pop("counterfactuals", None)
     tables = dict(zip(read, recode(list(read.values()), spec.missing, spec.blank, notes), strict=True))
     joined = _join(tables["data"], tables["join"], spec, notes) if "join" in tables else None
     if spec.describe:
         read_phrases(spec.words)  # a file that cannot be read is refused before any model runs
     inference, location, readings = None, None, list[str]()
-    unmeasured = _asks_for_skin_tone([*spec.sensitive, *spec.within], list(tables.values()))
+    unmeasured = asks_for_skin_tone([*spec.sensitive, *spec.within], list(tables.values()))
     has_images = spec.explore and (
         spec.describe or spec.images is not None or tables["data"].file_column(spec.image_column)
     )
@@ -100,18 +129,12 @@ def audit(data: Source, **options: Any) -> Audit:
 
     result = assemble(read["data"], questions, gate, str(spec.against) if spec.against else None, spec.seed)
     measured = _explore(result, questions, spec, location) if spec.explore else None
-    if folder:
-        with rebuilding(folder, output.KIND, AUDIT_FORMAT, inputs=inputs) as draft:
-            if spec.model:
-                output.write_predictions(audited, evidence.subjects, draft)
-                output.write_edits(audited, evidence.subjects, draft)
-            if measured is not None:
-                write_table(measured, draft / output.MEASURED)
-            write_audit_page(result, draft / output.PAGE)
-            write_summary(result, draft / output.SUMMARY)
-            write_junit(result, draft / output.JUNIT)
-            (draft / output.RESULT).write_text(result.model_dump_json(indent=2), encoding="utf-8")
-    return result
+    if inference:
+        from cuvbench.repairing.command import repair_command
+
+        for card in result.models:
+            card.repair = repair_command(spec, inference.loaded[card.name], dict(spec.model)[card.name])
+    return Examined(result, questions[-1], measured)
 
 
 def _join(data: Table, second: Table, spec: AuditSpec, notes: list[str]) -> Join:
@@ -124,7 +147,7 @@ def _join(data: Table, second: Table, spec: AuditSpec, notes: list[str]) -> Join
     return joined
 
 
-def _asks_for_skin_tone(selections: list[str], tables: list[Table]) -> bool:
+def asks_for_skin_tone(selections: list[str], tables: list[Table]) -> bool:
     """Whether a selection names `skin_tone`, and no table has that column."""
     measured = Table(pd.DataFrame(columns=["skin_tone"]))
     return any(

@@ -13,7 +13,7 @@ from typer.core import TyperCommand, TyperGroup, TyperOption
 from cuvbench.cli.audit import retire_before_parsing
 from cuvbench.core.errors import InputError, TrainingError
 
-COMMANDS = ("run", "report", "audit", "fit", "edit", "export", "list")
+COMMANDS = ("run", "report", "audit", "repair", "fit", "edit", "export", "list")
 
 
 class _Command(TyperCommand):
@@ -47,8 +47,8 @@ def main() -> None:
     cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")  # a pipe on Windows cannot take ▲ or − otherwise
     warnings.filterwarnings("ignore", ".* decompression bomb")  # Pillow warns of sizes that our own limit allows
     try:
-        if sys.argv[1:2] == ["audit"]:
-            retire_before_parsing(sys.argv[2:])
+        if sys.argv[1:2] in (["audit"], ["repair"]):
+            retire_before_parsing(sys.argv[1], sys.argv[2:])
         app()
     except (InputError, TrainingError) as error:
         print(error, file=sys.stderr)

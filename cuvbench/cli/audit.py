@@ -11,7 +11,7 @@ from cuvbench.auditing.spec import AuditSpec
 from cuvbench.cli.arguments import with_options_of
 
 
-def retire_before_parsing(arguments: list[str]) -> None:
+def retire_before_parsing(command: str, arguments: list[str]) -> None:
     """Outdate the earlier verdict in --out, lest a command line that is refused leave a pass standing."""
     if "--help" in arguments:
         return
@@ -20,7 +20,7 @@ def retire_before_parsing(arguments: list[str]) -> None:
     if out := parser.parse_known_args(arguments)[0].out:
         from cuvbench.auditing.output import retire_verdict
 
-        retire_verdict(Path(out).expanduser())
+        retire_verdict(Path(out).expanduser(), command)
 
 
 @with_options_of(AuditSpec, "data", "out")

@@ -118,6 +118,10 @@ class GroupRates:
         if predictions.may_decline:
             self.tallies["decline_rate"] = self.tally(self.masks("decline_rate"))
 
+    @classmethod
+    def of_everyone(cls, predictions: Predictions) -> Self:
+        return cls(predictions, Coded(np.zeros(len(predictions.classes), np.int64), ("",)))
+
     def tally(self, rates: Iterable[tuple[Mask, Mask]]) -> Tally:
         """Any rates of these rows, in these groups, clusters and strata. One rate's masks are held at a time."""
         rows, clusters, strata = self._codes >= 0, self._predictions.clusters, self._strata
@@ -153,7 +157,7 @@ class GroupRates:
     def metrics(self, seed: int = 0) -> dict[str, Estimate]:
         measurable = [name for name, one in METRICS.items() if one.rates and set(one.rates) <= set(self.tallies)]
         gaps = {name: self.gap(name, seed) for name in measurable}
-        worst = {"worst_group_accuracy": self._worst()} if "accuracy" in self.tallies else {}
+        worst = {"worst_group_accuracy": self.worst()} if "accuracy" in self.tallies else {}
         ratios = {name: self._error_ratio(rate) for name, rate in ERROR_RATIOS.items() if rate in self.tallies}
         return {**worst, **gaps, **ratios, "selection_rate_ratio": self._ratio(gaps["dp"], seed)}
 
@@ -266,7 +270,7 @@ class GroupRates:
         interval = partial(ratio_interval, tally, ALPHA)
         return Estimate(value, *interval(1), floor, dp.p_value, projection=interval)
 
-    def _worst(self) -> Estimate:
+    def worst(self) -> Estimate:
         tally = self.cell_accuracies
         if not tally.totals.any():
             return Estimate(note=_NO_STRATUM)

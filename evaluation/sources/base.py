@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -40,6 +41,8 @@ class Photographs:
     """A code for each row, by which donors are chosen."""
     to_train: bool = False
     """Whether the edits are to train a classifier on."""
+    root: str | Path | None = None
+    """The folder that the table's paths start from, if the user gave one."""
 
 
 @dataclass(frozen=True)

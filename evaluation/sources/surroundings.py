@@ -25,7 +25,7 @@ class Surroundings:
     """Donors are the request's own photographs, which have been searched already, and as few others as it takes."""
 
     def __init__(self, region: str, photographs: Photographs) -> None:
-        opened = open_region(region, photographs.table, photographs.images)
+        opened = open_region(region, photographs.table, photographs.images, photographs.root)
         if not isinstance(opened, Cutout):
             raise InputError(f"The region '{opened.name}' has no surroundings to swap. It is for `cuvbench audit`.")
         self.region, self._donors = opened, photographs.donors

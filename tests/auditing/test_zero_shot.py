@@ -13,6 +13,7 @@ from cuvbench.auditing.phrases import read_phrases
 from cuvbench.core.images import to_picture
 from cuvbench.evaluation.described_slices import find_described
 from cuvbench.evaluation.predictions import Predictions
+from cuvbench.repairing import candidates
 from tests.scenes import BOX, draw_scenes, read_scene
 
 transformers = pytest.importorskip("transformers")
@@ -193,3 +194,12 @@ def test_errors_that_go_with_no_phrase_are_seldom_named():
 def test_the_built_in_phrases_name_no_protected_trait():
     words = set(" ".join(read_phrases(None)).lower().split())
     assert not words & {"skin", "asian", "hijab", "turban", "wheelchair", "bald", "fat", "thin", "attractive", "sick"}
+
+
+def test_a_repair_of_it_is_a_file_that_needs_no_prompts(folder, tmp_path, monkeypatch):
+    monkeypatch.setitem(candidates._TERMS, "updates", 40)
+    table, images = draw_scenes(160)
+    question = {"images": images, "label": "light", "sensitive": "ground", "no_images": True}
+    result = cuvbench.repair(table, model=folder, prompt=PROMPTS, out=tmp_path, **question)
+    later = cuvbench.audit(table, model=tmp_path / "model.onnx", **question)
+    assert later.metric("accuracy").value == result.repair.accuracy.after > result.repair.accuracy.before + 0.2
