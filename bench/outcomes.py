@@ -1,5 +1,6 @@
 """From finished steps to a run's record and the files beside it."""
 
+import json
 import platform
 import shutil
 from collections.abc import Sequence
@@ -11,6 +12,8 @@ import pandas as pd
 import psutil
 import torch
 
+from cuvbench.bench.components import Sweep
+from cuvbench.bench.datasets import DATASETS
 from cuvbench.bench.planned import Plan, PlannedRow
 from cuvbench.bench.spec import Spec
 from cuvbench.bench.steps.classifiers import FitClassifier
@@ -20,11 +23,15 @@ from cuvbench.bench.stored import PICTURES
 from cuvbench.core.folders import path_from
 from cuvbench.core.hub import CONFIG
 from cuvbench.core.metric_registry import CONSISTENCY, EFFECT
+from cuvbench.core.results.leaderboard import join
 from cuvbench.core.results.measure import Measure
 from cuvbench.core.results.run import JUDGE, NO_JUDGE, Benchmark, Outcome, Role, RunRecord
 from cuvbench.engine import Execution
 from cuvbench.engine.step import Step
 from cuvbench.engine.store import StepResult
+from cuvbench.trajectories import TRACK_SETS
+
+_UNSAID = ("like", "path", "image_root")
 
 
 def fallbacks(plans: Sequence[Plan], execution: Execution) -> list[Step]:
@@ -54,6 +61,7 @@ def record_of(spec: Spec, plans: Sequence[Plan], execution: Execution, out: Path
         name=spec.name,
         references={kind: method for kind, method in references.items() if method},
         candidate=spec.candidate,
+        questions=spec.questions,
         quote=spec.quote,
         benchmarks=[_collect(plan, execution, out) for plan in plans],
     )
@@ -79,7 +87,7 @@ def resolved_spec(plan: Plan, home: Path, out: Path) -> dict[str, Any]:
 def _collect(plan: Plan, execution: Execution, out: Path | None) -> Benchmark:
     """The plan's benchmark with its outcomes. The first seed's pictures are copied to `out`, if it is given."""
     benchmark = plan.benchmark.model_copy(deep=True)
-    benchmark.roles = _roles(plan)
+    benchmark.roles, benchmark.glossary = _roles(plan), _glossary(plan)
     benchmark.outcomes = [_outcome(entry, execution) for entry in plan.entries]
     for entry, outcome in zip(plan.entries, benchmark.outcomes, strict=True):
         shown = entry.seed == plan.spec.seed_list[0] or entry.method == JUDGE
@@ -105,6 +113,42 @@ def _roles(plan: Plan) -> dict[str, Role]:
         if name and name not in (JUDGE, NO_JUDGE)
     ]
     return {sweep.base: sweep.first.role for sweep in sweeps if "role" in vars(type(sweep.first))}
+
+
+def _glossary(plan: Plan) -> dict[str, str]:
+    """The first line of each class's docstring. A variant says how it differs."""
+    sweeps, components = dict[str, Sweep[Any]](), plan.components
+    for entry in plan.entries:
+        own = entry.base or entry.method
+        if entry.kind == "classifier":
+            sweeps[own] = components.method(entry.method)[0]
+        elif entry.kind == "forecaster":
+            sweeps[own] = components.forecaster(own)[0]
+        if (source := entry.method if entry.kind == "generator" else entry.generator) and source != JUDGE:
+            sweeps[source] = components.generator(source)
+    glossary = _about_data(plan)
+    for name, sweep in sweeps.items():
+        table = plan.spec.options.get(name, {})
+        if like := table.get("like"):
+            changes = [f"{key} = {json.dumps(value)}" for key, value in table.items() if key not in _UNSAID]
+            glossary[name] = f"A variant of {like}{f', with {join(changes)}' if changes else ''}."
+        else:
+            glossary[name] = _first_line(type(sweep.first).__doc__)
+    return {name: text for name, text in glossary.items() if text}
+
+
+def _about_data(plan: Plan) -> dict[str, str]:
+    """A built-in data set, and each of its options that is swept."""
+    name = plan.spec.dataset
+    if name not in DATASETS and name not in TRACK_SETS:
+        return {}
+    kind = DATASETS[name] if name in DATASETS else TRACK_SETS[name]
+    about = {name: kind.__doc__} | {key: kind.model_fields[key].description for key in plan.benchmark.swept}
+    return {key: _first_line(text).removesuffix(" It needs --data.") for key, text in about.items()}
+
+
+def _first_line(docstring: str | None) -> str:
+    return (docstring or "").strip().partition("\n")[0].replace("`", "")
 
 
 def model_folders(plans: Sequence[Plan], execution: Execution, out: Path) -> pd.DataFrame:

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from cuvbench.bench.datasets import DATASETS
 from cuvbench.core.errors import InputError, unknown
 from cuvbench.core.options import Options
+from cuvbench.core.results.run import NO_JUDGE, SpecQuestion
 from cuvbench.trajectories import TRACK_SETS
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
@@ -46,6 +47,8 @@ class Spec(Options):
     candidate: str | None = None
     """The classifier to put to the test, where validation data is too biased to choose one."""
     generator_reference: str | None = None
+    compare: dict[str, str | list[str]] = Field(default_factory=dict)
+    """The questions that the run is made for, each with the pairs that answer it, as in `"mlp+zero vs mlp"`."""
     judge: str | None = None
     """What draws the counterfactuals behind `cf_consistency`: `oracle` where there is one, else `cvae`, or `none`."""
     judge_sample: PositiveInt | None = None
@@ -68,6 +71,41 @@ class Spec(Options):
         sensitive = self.sensitive if isinstance(self.sensitive, tuple) else (self.sensitive,)
         return [text for text in (self.label, *sensitive) if text]
 
+    @property
+    def questions(self) -> list[SpecQuestion]:
+        return [self._question(text, [own] if isinstance(own, str) else own) for text, own in self.compare.items()]
+
+    def _question(self, text: str, written: list[str]) -> SpecQuestion:
+        trained_on = [name.partition("+")[2] for name in self.classifiers if self.judge != NO_JUDGE]
+        kinds = {
+            **dict.fromkeys(filter(None, [*self.generators, *trained_on]), "generator"),
+            **dict.fromkeys([*self.forecasters, *(name.partition("+")[0] for name in self.forecasters)], "forecaster"),
+            **dict.fromkeys(self.classifiers, "classifier"),
+        }
+        pairs = []
+        for pair in written or [""]:
+            first, _, second = (part.strip() for part in pair.partition(" vs "))
+            if not second or first == second:
+                raise ValueError(
+                    f"Under [compare], '{text}' has '{pair}'. Name two methods, as in \"mine vs baseline\"."
+                )
+            for name in (first, second):
+                if name not in kinds:
+                    raise ValueError(f"Under [compare]: {unknown('method', name, kinds)}")
+            pairs.append((first, second))
+        if len(found := {kinds[name] for pair in pairs for name in pair}) > 1:
+            raise ValueError(f"Under [compare], '{text}' mixes classifiers and generators. Ask a question about each.")
+        return SpecQuestion(text=text, kind=found.pop(), pairs=list(dict.fromkeys(pairs)))
+
+    @field_validator("compare", mode="before")
+    @classmethod
+    def _ask_which_is_better(cls, written: Any) -> Any:
+        """A pair may be given without a question."""
+        pairs = [written] if isinstance(written, str) else written
+        if isinstance(pairs, list):
+            return {f"Is {str(pair).replace(' vs ', ' better than ')}?": pair for pair in pairs}
+        return written
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if not 0 < (self.seeds if isinstance(self.seeds, int) else len(self.seeds)) <= MAX_SEEDS:
@@ -89,6 +127,7 @@ class Spec(Options):
                 raise unknown(key, name, compared)
         if self.generator_reference and self.generator_reference not in self.generators:
             raise unknown("generator_reference", self.generator_reference, self.generators)
+        _ = self.questions  # so that a wrong name is found before any training
         return self
 
     @model_validator(mode="after")

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from cuvbench.bench.ranking.findings import find, find_along
+from cuvbench.bench.ranking.findings import conclude
 from cuvbench.bench.ranking.standings import rank
+from cuvbench.bench.ranking.trends import conclude_along
 from cuvbench.core.errors import InputError, listing
 from cuvbench.core.results.leaderboard import Board, Leaderboard, RunInfo, Study
 from cuvbench.core.results.run import Benchmark, Outcome, RunRecord
@@ -29,8 +30,10 @@ def _board(benchmark: Benchmark, records: Sequence[RunRecord]) -> Board:
     references = {kind: method for run in reversed(runs) for kind, method in run.references.items()}
     candidate = next(filter(None, (run.candidate for run in runs)), None)
     kinds: list[str] = sorted({outcome.kind for outcome in benchmark.outcomes})
-    standings = {kind: rank(benchmark, kind, references, candidate) for kind in kinds}
-    return Board(benchmark, standings, list(dict.fromkeys(name for run in runs for name in run.quote)))
+    questions = list({repr(question): question for run in runs for question in run.questions}.values())
+    asked = {kind: [pair for one in questions if one.kind == kind for pair in one.pairs] for kind in kinds}
+    standings = {kind: rank(benchmark, kind, references, candidate, asked[kind]) for kind in kinds}
+    return Board(benchmark, standings, list(dict.fromkeys(name for run in runs for name in run.quote)), questions)
 
 
 def _studies(boards: list[Board]) -> Iterator[Study]:
@@ -43,12 +46,14 @@ def _studies(boards: list[Board]) -> Iterator[Study]:
         settings[others].append(board)
     for others, series in settings.items():
         if not along or len(series) == 1:
-            yield from (Study(board.benchmark.dataset, [board], None, find(board)) for board in series)
+            yield from (Study(board.benchmark.dataset, [board], None, conclude(board)) for board in series)
             continue
         if all(isinstance(board.benchmark.swept[along], int | float) for board in series):
             series.sort(key=lambda board: board.benchmark.swept[along])
         title = series[0].benchmark.family + (f"[{others}]" if others else "")
-        yield Study(title, series, along, find_along(along, series))
+        yield Study(
+            title, series, along, conclude_along(along, series), [conclude(one, advise=False) for one in series]
+        )
 
 
 def merge(records: Sequence[RunRecord]) -> list[Benchmark]:

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 from typing import get_args
 
+from cuvbench.bench.ranking.sampling import allow_for_sampling
 from cuvbench.bench.ranking.seeds import compare, summarize
 from cuvbench.bench.ranking.sweeps import settings_of
 from cuvbench.core.causal import CausalModel
@@ -18,10 +19,17 @@ from cuvbench.core.results.run import JUDGE, Benchmark, GroupLabels, Outcome
 from cuvbench.evaluation.metrics.fairnet import fairnet_table
 
 
-def rank(benchmark: Benchmark, kind: str, references: Mapping[str, str], candidate: str | None = None) -> Standings:
+def rank(
+    benchmark: Benchmark,
+    kind: str,
+    references: Mapping[str, str],
+    candidate: str | None = None,
+    asked: Sequence[tuple[str, str]] = (),
+) -> Standings:
     """Order the methods of one kind by validation data alone, then test them on the test set.
 
-    `references` go by kind. A `candidate` was named beforehand, and takes the first place.
+    `references` go by kind. A `candidate` was named beforehand, and takes the first place. The pairs that were
+    `asked` for are tested too.
     """
     if usual := [name for name, role in benchmark.roles.items() if role == "reference"]:
         references = {"generator": usual[0], **references}
@@ -49,6 +57,10 @@ def rank(benchmark: Benchmark, kind: str, references: Mapping[str, str], candida
         if len(methods) > 1 and (leader := next((name for name in methods if standings[name].role != "truth"), None))
     }
     peers = [(method, leader) for tier, leader in leaders.items() for method in tiers[tier] if method != leader]
+    comparisons, related = _tests(standings, pairs, benchmark), _tests(standings, siblings, benchmark)
+    related |= _tests(standings, _untested(asked, comparisons | related), benchmark)
+    if practical and not tiers:
+        peers = _untested([(one.method, practical[0].method) for one in practical[1:]], comparisons | related)
     return replace(
         standings,
         tiers=tiers,
@@ -57,8 +69,8 @@ def rank(benchmark: Benchmark, kind: str, references: Mapping[str, str], candida
         settings={entry.method: settings for entry in ranked if len(settings := settings_of(entry)) > 1},
         hardest=_hardest_cell(ranked),
         entries=preferred + [entry for entry in standings.entries if entry not in preferred],
-        comparisons=_tests(standings, pairs, benchmark),
-        siblings=_tests(standings, siblings, benchmark),
+        comparisons=comparisons,
+        siblings=related,
         chosen=practical[0].method if practical else None,
         finalists=finalists,
         named=bool(named),
@@ -166,18 +178,26 @@ def _headline(standings: Standings, ranked: list[Entry], benchmark: Benchmark) -
     return [measure for measure in (*leading, Measure("eo"), ACCURACY) if measure in standings.measures]
 
 
+def _untested(pairs: Sequence[tuple[str, str]], tests: Tests) -> list[tuple[str, str]]:
+    """A second test of a pair, among other pairs, could contradict the first."""
+    unordered = {frozenset(pair): pair for pair in reversed(pairs) if pair not in tests and pair[::-1] not in tests}
+    return list(reversed(unordered.values()))
+
+
 def _tests(standings: Standings, pairs: list[tuple[str, str]], benchmark: Benchmark) -> Tests:
-    """Of the pairs whose second method is ranked too. On each measure, they share one chance of a false alarm."""
-    ranked = {entry.method: entry.summaries for entry in standings.entries if entry.standing == "ranked"}
-    tests: Tests = {pair: {} for pair in pairs if pair[1] in ranked}
+    """Of the pairs whose methods are both ranked. On each measure, they share one chance of a false alarm."""
+    ranked = {entry.method: entry for entry in standings.entries if entry.standing == "ranked"}
+    tests: Tests = {pair: {} for pair in pairs if ranked.keys() >= set(pair)}
     for measure in standings.compared:
-        measured = [pair for pair in tests if all(measure in ranked[method] for method in pair)]
-        summaries = [(ranked[first][measure], ranked[second][measure]) for first, second in measured]
+        measured = [pair for pair in tests if all(measure in ranked[method].summaries for method in pair)]
+        summaries = [
+            (ranked[first].summaries[measure], ranked[second].summaries[measure]) for first, second in measured
+        ]
         # A continuous attribute's edit can overshoot, so more of it is no win: its effectiveness decides.
         can_overshoot = measure.metric == "success" and replace(measure, metric="effectiveness") in standings.measures
         best = None if can_overshoot else measure.definition.best
         for pair, comparison in zip(measured, compare(summaries, best, _resolution(benchmark, measure)), strict=True):
-            tests[pair][measure] = comparison
+            tests[pair][measure] = allow_for_sampling(comparison, ranked[pair[0]], ranked[pair[1]], measure, benchmark)
     return tests
 
 

@@ -1,15 +1,15 @@
 """What the seeds of one or more runs show: the types that a report draws."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from pydantic import BaseModel
 
 from cuvbench.core.metric_registry import FLIPS
-from cuvbench.core.results.measure import Measure
+from cuvbench.core.results.measure import WEIGHTED, Measure
 from cuvbench.core.results.pictures import Strip
-from cuvbench.core.results.run import JUDGE, Benchmark, GroupLabels, Outcome, Role
+from cuvbench.core.results.run import JUDGE, Benchmark, GroupLabels, Outcome, Role, SpecQuestion
 
 POWER = 0.8
 MOST_SEEDS = 1000
@@ -18,10 +18,37 @@ ACCURACY_SLACK = 0.02
 TIERS: tuple[GroupLabels | None, ...] = (*get_args(GroupLabels), None)
 """A tier holds the classifiers that use the same group labels. The last is for those of which that is not known."""
 
-Significance = Literal["better", "worse", "different", "not distinguished", "within the judge's error", "untested"]
+Significance = Literal[
+    "better",
+    "worse",
+    "different",
+    "not distinguished",
+    "within the judge's error",
+    "within the test set's noise",
+    "untested",
+]
+DECIDED = ("better", "worse", "different")
 Standing = Literal["ranked", "bound", "flagged", "failed", "not applicable"]
 Tests = dict[tuple[str, str], dict[Measure, "Comparison"]]
 """By the method and the one that it is tested against, then by measure."""
+
+
+def is_percent(measure: Measure) -> bool:
+    """Whether sentences and charts give it in percent, as they do a classifier's shares."""
+    metric = measure.definition
+    return measure == WEIGHTED or (metric.scope is not None and metric.unit in ("percent", "points"))
+
+
+def in_words(measure: Measure, value: float) -> str:
+    """A value as it is shown, for a sentence or a chart."""
+    return (
+        measure.shown.words(value) if is_percent(measure) and measure.shown is not FLIPS else measure.shown.show(value)
+    )
+
+
+def join(items: Iterable[str], word: str = "and") -> str:
+    names = list(items)
+    return f"{', '.join(names[:-1])} {word} {names[-1]}" if len(names) > 1 else "".join(names)
 
 
 @dataclass(frozen=True)
@@ -36,6 +63,11 @@ class Summary:
     @property
     def interval(self) -> tuple[float, float] | None:
         return None if self.margin is None else (self.mean - self.margin, self.mean + self.margin)
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether several seeds gave exactly the same value."""
+        return len(self.values) > 1 and self.margin is None
 
 
 @dataclass(frozen=True)
@@ -138,7 +170,7 @@ class Standings:
     named: bool = False
     """Whether `chosen` was named beforehand. It then meets the method without a generator that tests best."""
     siblings: Tests = field(default_factory=dict)
-    """Of a method against itself with the reference generator, or without its intervention."""
+    """Of a method against itself with the reference generator, or without its intervention, and of pairs asked for."""
     headline: list[Measure] = field(default_factory=list)
     """The metrics that the findings cite."""
     fronts: dict[Measure, list[str]] = field(default_factory=dict)
@@ -149,7 +181,7 @@ class Standings:
     leaders: dict[GroupLabels, str] = field(default_factory=dict)
     """The first of each tier that needs no true counterfactuals, where it has a rival."""
     peers: Tests = field(default_factory=dict)
-    """Of a classifier against the leader of its tier."""
+    """Of a method against the leader of its tier, or against the chosen one where there are no tiers."""
     settings: dict[str, list[Setting]] = field(default_factory=dict)
     """Of each classifier whose options were swept."""
     hardest: Measure | None = None
@@ -181,7 +213,12 @@ class Standings:
 
     @property
     def remarks(self) -> list[str]:
-        return [remark for entry in self.entries for remark in entry.remarks]
+        """What holds for several methods is said once."""
+        alike: dict[str, list[str]] = {}
+        for entry in self.entries:
+            for remark in entry.remarks:
+                alike.setdefault(remark.removeprefix(entry.method), []).append(entry.method)
+        return [f"{'Each of ' if methods[1:] else ''}{join(methods)}{rest}" for rest, methods in alike.items()]
 
     @property
     def tests(self) -> Tests:
@@ -215,6 +252,7 @@ class Board:
     standings: dict[str, Standings]
     """By kind of method."""
     quote: list[str]
+    questions: list[SpecQuestion]
 
     def of(self, kind: str) -> Standings:
         return self.standings.get(kind, Standings([], []))
@@ -236,6 +274,32 @@ class Board:
         return sorted({one.seed for one in self.benchmark.outcomes if one.kind != "probe" and one.method != JUDGE})
 
 
+class Answer(NamedTuple):
+    question: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """What a data set, or a series of them, shows. Each text is one sentence."""
+
+    headline: str
+    sentences: list[str] = field(default_factory=list)
+    answers: list[Answer] = field(default_factory=list)
+    advice: str = ""
+    further: list[str] = field(default_factory=list)
+    """Findings for which the first screen has no room."""
+    kind: str = ""
+    """The kind of method that the headline is about."""
+    measures: list[Measure] = field(default_factory=list)
+    """Those that the headline is about."""
+    winner: str | None = None
+
+    @property
+    def summary(self) -> list[str]:
+        return list(filter(None, (self.headline, *self.sentences, *(one.text for one in self.answers), self.advice)))
+
+
 @dataclass(frozen=True)
 class Study:
     """One data set, or a series of them that differ in one option."""
@@ -243,8 +307,14 @@ class Study:
     title: str
     boards: list[Board]
     option: str | None
-    findings: list[str]
-    """In plain sentences, the main one first."""
+    conclusion: Conclusion
+    settings: list[Conclusion] = field(default_factory=list)
+    """In a series, one for each board."""
+
+    @property
+    def findings(self) -> list[str]:
+        """In plain sentences, the main one first."""
+        return [*self.conclusion.summary, *self.conclusion.further]
 
 
 @dataclass(frozen=True)

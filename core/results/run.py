@@ -16,6 +16,7 @@ GENERATOR_FORMAT = 1
 JUDGE, NO_JUDGE = "judge", "none"
 """The name of the judge's own row among the generators, and what a spec calls having no judge."""
 COLUMNS = ("dataset", "kind", "method", "seed", "metric", "value")
+_YES_OR_NO = (["-1", "1"], ["0", "1"])
 
 Status = Literal["done", "failed", "not applicable"]
 Role = Literal["truth", "no edit", "reference"]
@@ -31,6 +32,16 @@ class Trial(BaseModel):
     metrics: dict[str, float]
     chosen: bool
     """By validation data."""
+
+
+class SpecQuestion(BaseModel):
+    """A comparison that a run was made for."""
+
+    text: str
+    kind: str
+    """Of the methods that it compares."""
+    pairs: list[tuple[str, str]]
+    """Each is a method and the one that it is tested against."""
 
 
 class Outcome(BaseModel):
@@ -117,6 +128,8 @@ class Benchmark(BaseModel):
     """What every method was given alike. For classifiers: backbone, updates, selection rule, trials."""
     roles: dict[str, Role] = {}
     """Of the generators that have one, by name."""
+    glossary: dict[str, str] = {}
+    """A sentence on the data set, its swept options, and each part of the methods' names: `pair` and `cuvgan`."""
     judge: str = ""
     """What drew the counterfactuals behind `cf_consistency`."""
     judge_error: float = 0.0
@@ -131,6 +144,8 @@ class Benchmark(BaseModel):
         return [text for text in self.words if text != self.label] or list(filter(None, [self.sensitive]))
 
     def spell(self, selection: str, name: str) -> str:
+        if not self.words and selection == self.sensitive and self.groups in _YES_OR_NO and name in self.groups:
+            return selection if name == "1" else f"not {selection}"  # runs of version 0.2 stored no words
         return self.words.get(selection, {}).get(name, name)
 
     @property
@@ -147,6 +162,7 @@ class RunRecord(BaseModel):
     """By kind, the method that the others are tested against."""
     candidate: str | None = None
     """The classifier that was named beforehand, in the place of the one that validation data would choose."""
+    questions: list[SpecQuestion] = []
     quote: list[str] = []
     """Published results to set beside ours, by name: `cuv-gan`, `celeba`, `morphomnist`."""
     benchmarks: list[Benchmark]

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
 from cuvbench.core.metric_registry import FLIPS
+from cuvbench.core.results.leaderboard import is_percent
 from cuvbench.core.results.measure import Measure
 
 _WIDE = 15
@@ -14,11 +15,21 @@ _WIDE = 15
 
 
 def axis_title(measure: Measure) -> str:
-    label = "Flips (1 − consistency)" if measure.shown is FLIPS else measure.label
+    label = "Answers that flip" if measure.shown is FLIPS else measure.shown.title
+    if measure.topic:
+        label = measure.label
     return label + {"high": " ↑", "low": " ↓"}.get(measure.shown.best or "", "")
 
 
-def scale_axis(axes: Axes, which: Literal["x", "y"], values: list[float], *, from_zero: bool = False) -> None:
+def tick_format(measure: Measure) -> FuncFormatter:
+    if is_percent(measure):
+        return FuncFormatter(lambda share, _: f"{100 * share:.4g}%")
+    return FuncFormatter(lambda value, _: f"{value:.4g}".replace("e-0", "e-"))
+
+
+def scale_axis(
+    axes: Axes, which: Literal["x", "y"], values: list[float], measure: Measure, *, from_zero: bool = False
+) -> None:
     """Fit the axis to `values`. Intervals that reach further are cut off."""
     low, high = min(values), max(values)
     least = min((value for value in values if value > 0), default=high)
@@ -28,13 +39,14 @@ def scale_axis(axes: Axes, which: Literal["x", "y"], values: list[float], *, fro
         # Linear below the first decade, so that zero has a place.
         getattr(axes, f"set_{which}scale")("symlog", linthresh=decade, linscale=0.3)
         limits = (low / 1.5 if low >= decade else 0, high * 1.5)
-        steps = (1, 3) if high < 1000 * decade else (1,)
+        steps = (1, 3) if high < (30 if which == "x" else 1000) * decade else (1,)
         ticks = [step * decade * 10**power for power in range(9) for step in steps]
-        axis.set_major_locator(FixedLocator([0, *ticks]))
+        is_cramped = which == "x" and not limits[0]  # the first tick would touch the zero
+        axis.set_major_locator(FixedLocator([0, *ticks[1:]] if is_cramped else [0, *ticks]))
     else:
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(4 if which == "x" else 5, steps=[1, 2, 5, 10]))
         pad = 0.08 * (high - low or abs(high) or 1)
         limits = (0 if from_zero or 0 <= low < pad else low - pad, high + pad)
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.4g}".replace("e-0", "e-")))
+    axis.set_major_formatter(tick_format(measure))
     axis.set_minor_locator(NullLocator())
     axes.set(**{f"{which}lim": limits})

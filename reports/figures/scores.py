@@ -1,101 +1,102 @@
-"""Methods side by side: each seed of a metric, and accuracy against fairness."""
+"""Methods side by side: a row for each, with its seeds, its mean and its interval."""
 
-from itertools import pairwise
-from typing import Any
+from collections.abc import Sequence
+from itertools import groupby
 
-from matplotlib.collections import LineCollection
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import blended_transform_factory
 
-from cuvbench.core.metric_registry import FLIPS
-from cuvbench.core.results.leaderboard import Entry, Standings
-from cuvbench.core.results.measure import ACCURACY, Measure
+from cuvbench.core.results.leaderboard import Entry, Standings, in_words
+from cuvbench.core.results.measure import Measure
 from cuvbench.reports.figures.scales import axis_title, scale_axis
-from cuvbench.reports.figures.style import BLUE, INK, MARKERS, MUTED, PALETTE, RULE, WIDTH, canvas, shorten
+from cuvbench.reports.figures.style import BLUE, FAINT, INK, MARKERS, MUTED, NARROW, PALETTE, RULE, canvas, shorten
+from cuvbench.reports.leaderboard.cells import SIGNS, band
 
-_ROW = 0.21
+_ROW = 0.18
 """Inches for each method."""
-_TIER_COLOURS = {"none": "#8c510a", "validation": "#7b3294"}
-TIER_KEY = "Without a generator, brown is no group labels, purple is those of validation only, and grey is the rest."
 
 
-def seed_plot(standings: Standings, measure: Measure) -> Figure:
-    entries = standings.measured(measure)
-    figure, axes = canvas(0.65 + _ROW * len(entries))
-    summaries = [entry.shown(measure) for entry in entries]
-    rows = [row for row, summary in enumerate(summaries) for _ in summary.values]
-    values = [value for summary in summaries for value in summary.values.values()]
-    colours = [_colour(standings, entries[row]) for row in rows]
-    axes.scatter(values, rows, color=colours, s=26, alpha=0.6, linewidth=0, clip_on=False, zorder=2)
-    means = [summary.mean for summary in summaries]
-    axes.scatter(means, range(len(entries)), 70, INK, marker="|", linewidth=1.2, zorder=3)
-    bars = [[(end, row) for end in summary.interval] for row, summary in enumerate(summaries) if summary.interval]
-    axes.add_collection(LineCollection(bars, color=INK, linewidth=0.8), autolim=False)
-    floors = {row: floor.mean for row, entry in enumerate(entries) if (floor := entry.noise_floor(measure))}
-    axes.barh(list(floors), list(floors.values()), height=1, color=RULE, alpha=0.6, linewidth=0, zorder=1)
-
-    scale_axis(axes, "x", values + list(floors.values()), from_zero=bool(floors))
-    axes.set_yticks(range(len(entries)), [shorten(entry.method) for entry in entries])
-    axes.set(ylim=(len(entries) - 0.5, -0.5), title=axis_title(measure))
+def seed_plot(standings: Standings, measure: Measure, winner: str | None = None) -> Figure:
+    """Within each tier the best mean is at the top. The figure beside a row has its mark against the reference."""
+    sign = -1 if measure.shown.best == "high" else 1
+    rows = list[Entry | str]()
+    for heading, own in groupby(standings.measured(measure), lambda entry: band(standings, entry)):
+        rows += [heading] if heading else []
+        rows += sorted(own, key=lambda entry: (entry.standing == "bound", sign * entry.shown(measure).mean))
+    figure, axes = canvas(0.65 + _ROW * max(len(rows), 5), NARROW)
+    seen = list[float]()
+    for at, entry in enumerate(rows):
+        if isinstance(entry, str):
+            continue
+        summary, colour = entry.shown(measure), _colour(standings, entry, winner)
+        seeds = list(summary.values.values())
+        axes.scatter(seeds, [at] * len(seeds), 9, colour, alpha=0.35, linewidth=0, zorder=2)
+        _mean(axes, entry, measure, at, colour)
+        if floor := entry.noise_floor(measure):
+            axes.barh(at, floor.mean, height=1, color=RULE, alpha=0.6, linewidth=0, zorder=1)
+        seen += [*seeds, *([floor.mean] if floor else [])]
+        test = standings.against_reference(entry.method).get(measure)
+        mark = SIGNS.get(test.verdict if test else "", ("", ""))[1]
+        figures = f"{in_words(measure, summary.mean).replace(' points', '%')} {mark}"
+        weight = "bold" if entry.method == winner else "normal"
+        axes.text(1.03, at, figures, transform=axes.get_yaxis_transform(), va="center", fontweight=weight)
+        if entry.method == standings.reference and standings.comparisons:
+            axes.axvline(summary.mean, color=MUTED, linewidth=0.7, linestyle="--", zorder=1)
+    scale_axis(axes, "x", seen, measure, from_zero=measure.part("noise_floor") in standings.measures)
+    _name_rows(axes, rows, winner, axis_title(measure))
     return figure
 
 
-def trade_off_plot(standings: Standings, measure: Measure) -> Figure:
-    entries = [entry for entry in standings.measured(measure) if ACCURACY in entry.summaries]
-    points = {entry.method: (entry.shown(measure).mean, entry.shown(ACCURACY).mean) for entry in entries}
-    front = standings.fronts[measure]
-    spans = _spans([accuracy for _, accuracy in points.values()])
-    figure = Figure((WIDTH, max(2.6, 0.6 + 0.16 * len(entries))), layout="constrained")
-    panels = figure.subplots(len(spans), sharex=True, squeeze=False, height_ratios=(4, 1)[: len(spans)])[:, 0]
-    for axes, (low, high) in zip(panels, spans, strict=True):
-        axes.plot(*zip(*(points[method] for method in front), strict=True), color=INK, linewidth=1)
-        marks = [axes.plot(*points[entry.method], **_mark(standings, entry))[0] for entry in entries]
-        axes.set_ylim(low, high)
-        axes.yaxis.set_major_locator(MaxNLocator(5 if axes is panels[0] else 2, steps=[1, 2, 5, 10], min_n_ticks=1))
-    scale_axis(panels[-1], "x", [x for x, _ in points.values()])
-    panels[0].set_title(f"Accuracy against {'flips' if measure.shown is FLIPS else measure.label}")
-    panels[-1].set_xlabel(axis_title(measure))
-    if len(spans) > 1:
-        panels[0].spines["bottom"].set(color=MUTED, linestyle=(0, (2, 3)))
-        panels[1].spines["top"].set(color=MUTED, linestyle=(0, (2, 3)), visible=True)
-    names = [shorten(method, 24) for method in points]
-    legend = figure.legend(marks, names, loc="outside right center", fontsize=8, handletextpad=0.2)
-    for method, text in zip(points, legend.get_texts(), strict=True):
-        text.set_fontweight("bold" if method in front else "normal")
+def edit_plot(standings: Standings, measures: Sequence[Measure], winner: str | None) -> Figure:
+    """A row for each generator, with a mark for each measure of one metric."""
+    entries = [entry for entry in standings.having(measures) if entry.standing != "flagged"]
+    height = max(_ROW, 0.065 * (len(measures) + 1))
+    figure, axes = canvas(0.8 + height * len(entries) + 0.15 * -(-len(measures) // 3), NARROW)
+    seen, keys = [], {}
+    for place, (measure, colour, marker) in enumerate(zip(measures, PALETTE, MARKERS, strict=False)):
+        shift = (place + 1) / (len(measures) + 1) - 0.5
+        for at, entry in enumerate(entries):
+            if measure in entry.summaries:
+                _mean(axes, entry, measure, at + shift, colour, marker)
+                seen.append(entry.shown(measure).mean)
+        keys[shorten(measure.topic, 22)] = axes.plot([], [], marker, color=colour, markersize=4.5)[0]
+    scale_axis(axes, "x", seen, measures[0])
+    _name_rows(axes, entries, winner, axis_title(Measure(measures[0].metric)))
+    for at in range(1, len(entries)):
+        axes.axhline(at - 0.5, color=RULE, linewidth=0.6)
+    columns = 4 if max(map(len, keys)) < 10 else 2
+    figure.legend(keys.values(), keys, loc="outside lower center", ncols=columns, handletextpad=0, columnspacing=1)
     return figure
 
 
-def _spans(values: list[float]) -> list[tuple[float, float]]:
-    """The limits of an axis, broken in two where a few stragglers would squeeze the field into a corner."""
-    values = sorted(values)
-    gap, at = max(((upper - lower, at) for at, (lower, upper) in enumerate(pairwise(values), 1)), default=(0, 0))
-    is_broken = gap > 0.6 * (values[-1] - values[0]) and len(values) - at >= max(at, 3)
-    parts = [values[at:], values[:at]] if is_broken else [values]
-    pad = 0.1 * (parts[0][-1] - parts[0][0]) or 0.01
-    return [(part[0] - pad, part[-1] + pad) for part in parts]
+def _mean(axes: Axes, entry: Entry, measure: Measure, at: float, colour: str, marker: str = "o") -> None:
+    summary = entry.shown(measure)
+    if summary.interval:
+        axes.plot(summary.interval, (at, at), color=colour, linewidth=1.1, zorder=3)
+    fill = "white" if entry.role == "truth" or entry.standing == "bound" else colour
+    axes.plot(summary.mean, at, marker, color=colour, markerfacecolor=fill, markersize=4.5, zorder=4)
 
 
-def _mark(standings: Standings, entry: Entry) -> dict[str, Any]:
-    """A colour for each generator, or else for each tier, and within it a shape for each way of training."""
-    colour = _colour(standings, entry)
-    if entry.generator:
-        alike = [other for other in standings.entries if other.generator]
-    else:
-        alike = [other for other in standings.having([ACCURACY]) if _colour(standings, other) == colour]
-    ways = sorted({other.base or other.method for other in alike})
-    return {
-        "marker": MARKERS[ways.index(entry.base or entry.method) % len(MARKERS)],
-        "color": colour,
-        "markerfacecolor": "white" if entry.role == "truth" else colour,
-        "markersize": 5,
-        "linestyle": "",
-    }
+def _name_rows(axes: Axes, rows: Sequence[Entry | str], winner: str | None, title: str) -> None:
+    """A row of text is the heading of those below it."""
+    entries = {at: row for at, row in enumerate(rows) if isinstance(row, Entry)}
+    axes.set_yticks(list(entries), [shorten(entry.method, 22) for entry in entries.values()])
+    for label, entry in zip(axes.get_yticklabels(), entries.values(), strict=True):
+        label.set_fontweight("bold" if entry.method == winner else "normal")
+    figure = axes.figure
+    across = blended_transform_factory(figure.transFigure, axes.transData)
+    for at, row in enumerate(rows):
+        if isinstance(row, str):
+            backing = {"fc": "white", "ec": "none", "pad": 1.5}
+            text = axes.text(0.02, at, row, transform=across, va="center", style="italic", bbox=backing, zorder=5)
+            text.set_in_layout(False)
+    axes.set_ylim(len(rows) - 0.5, -0.5)
+    axes.grid(False, axis="y")
+    figure.suptitle(shorten(title, 48), x=0.02, ha="left", fontsize=10, fontweight="bold")
 
 
-def _colour(standings: Standings, entry: Entry) -> str:
-    if entry.outcomes[0].kind != "classifier":
-        return MUTED if entry.standing == "bound" else BLUE
-    generators = sorted({other.generator for other in standings.entries if other.generator})
-    if entry.generator:
-        return PALETTE[generators.index(entry.generator) % len(PALETTE)]
-    return _TIER_COLOURS.get(entry.group_labels or "", MUTED)
+def _colour(standings: Standings, entry: Entry, winner: str | None) -> str:
+    if entry.method == winner:
+        return BLUE
+    return FAINT if entry.standing == "bound" else INK if entry.method == standings.reference else MUTED

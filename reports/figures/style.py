@@ -13,12 +13,14 @@ from matplotlib.patheffects import Normal
 from matplotlib.text import Text
 
 INK, MUTED, RULE, WASH = "#1c2430", "#5b6675", "#dde2e8", "#eceff3"
-BLUE = "#0072b2"
+BLUE, FAINT = "#0072b2", "#98a2b0"
 PALETTE = (BLUE, "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9")
 """Okabe and Ito's colours, which the colour-blind can tell apart."""
 MARKERS = "osD^vPX<>p*h"
 WIDTH = 5.2
 """Inches: half a page on screen, a whole one on a phone."""
+NARROW = 4.2
+"""The width of a chart whose letters must be legible on a phone."""
 
 _SETTINGS = {
     "axes.axisbelow": True,
@@ -51,9 +53,9 @@ def style() -> Iterator[None]:
         yield
 
 
-def canvas(height: float) -> tuple[Figure, Axes]:
+def canvas(height: float, width: float = WIDTH) -> tuple[Figure, Axes]:
     """A figure of one panel, in inches, that needs neither pyplot nor a display."""
-    figure = Figure((WIDTH, height), layout="constrained")
+    figure = Figure((width, height), layout="constrained")
     return figure, figure.subplots()
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from cuvbench.core.metric_registry import ALPHA, FLIPS, Metric
 from cuvbench.core.results.leaderboard import MOST_SEEDS, POWER, Comparison, Entry, Standings, Summary, Tests
 from cuvbench.core.results.measure import Measure
-from cuvbench.core.results.run import GroupLabels
+from cuvbench.core.results.run import Benchmark, GroupLabels
 from cuvbench.reports.document import Cell, Column, Grid, Row
 
 LEVEL = f"{1 - ALPHA:.0%}"
@@ -16,13 +16,13 @@ BANDS: dict[GroupLabels | None, str] = {
     "training": "Group labels in training",
     None: "Group labels not recorded",
 }
-_SIGNS = {"better": ("good", "▲"), "worse": ("bad", "▼"), "different": ("open", "†")}
+SIGNS = {"better": ("good", "▲"), "worse": ("bad", "▼"), "different": ("open", "†")}
 
 
 def mean_cell(summary: Summary | None, metric: Metric, test: Comparison | None = None) -> Cell:
     if summary is None:
         return Cell()
-    tone, mark = _SIGNS.get(test.verdict if test else "", ("", ""))
+    tone, mark = SIGNS.get(test.verdict if test else "", ("", ""))
     margin = "" if summary.margin is None else f"± {metric.show(summary.margin, 3 if metric.share else 2)}"
     return Cell(metric.show(summary.mean), margin, summary.mean, tone, mark, runs_on=True)
 
@@ -35,7 +35,7 @@ def score_cell(standings: Standings, entry: Entry, measure: Measure) -> Cell:
     cell = mean_cell(summary, measure.shown, standings.against_reference(entry.method).get(measure))
     if len(summary.values) < len(entry.outcomes):
         return replace(cell, detail=f"{cell.detail} ({_seeds(len(summary.values))})".strip())
-    return cell
+    return replace(cell, detail="(on every seed)") if summary.is_constant and entry.standing == "ranked" else cell
 
 
 def difference_cell(test: Comparison | None, measure: Measure) -> Cell:
@@ -46,7 +46,7 @@ def difference_cell(test: Comparison | None, measure: Measure) -> Cell:
     if test.verdict == "not distinguished":
         needs = test.seeds_needed or f">{MOST_SEEDS:,}"
         detail = f"not distinguished; needs {needs} seeds" if test.difference.mean else "not distinguished"
-    elif test.verdict in _SIGNS and test.p_value is not None:
+    elif test.verdict in SIGNS and test.p_value is not None:
         detail = f"{test.verdict}, " + ("p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.3f}")
     else:
         detail = test.verdict
@@ -113,7 +113,7 @@ def score_grid(name: str, title: str, standings: Standings, measures: Sequence[M
 def difference_grid(
     name: str, title: str, standings: Standings, measures: Sequence[Measure], *, in_tiers: bool = False
 ) -> Grid:
-    """Against the reference, or `in_tiers` against the leader of each method's tier."""
+    """Against the reference, or `in_tiers` against the leader of each method's tier, or of all."""
     pairs: Tests = standings.peers if in_tiers else standings.tests
     rows = [
         Row(
@@ -126,7 +126,7 @@ def difference_grid(
     ]
     less = f"{standings.reference}, or the one named under it," if standings.siblings else standings.reference
     if in_tiers:
-        less = "the first of those with the same group labels,"
+        less = "the first of those with the same group labels," if standings.tiers else standings.chosen
     note = (
         f"Each method less {less} on the seeds that both have, ± its own {LEVEL} t-interval. P-values "
         "are from paired tests with Holm's correction for each metric, so an interval may exclude zero and still "
@@ -150,7 +150,15 @@ def meanings(metrics: Iterable[Metric]) -> str:
     return " ".join(dict.fromkeys(f"{metric.heading}: {metric.formula}." for metric in metrics if metric.formula))
 
 
+def on_backbone(benchmark: Benchmark) -> str:
+    """The end of a sentence about the classifiers, where the run says what they were built on."""
+    backbone = benchmark.protocol.get("backbone")
+    return f", on {'a frozen ' if benchmark.protocol.get('frozen') else ''}{backbone}" if backbone else ""
+
+
 def spell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     return "default" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
 
 

@@ -1,5 +1,6 @@
 """The classifiers of one data set."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -10,16 +11,16 @@ from cuvbench.core.results.measure import GROUP_SCORE, SCORE, Measure
 from cuvbench.core.results.run import NO_JUDGE, Benchmark
 from cuvbench.reports.document import Cell, Column, Gallery, Grid, Notes, Panels, Plot, Row, Section, section
 from cuvbench.reports.fairnet import FAIRNET, fairnet_grid
-from cuvbench.reports.figures.scores import trade_off_plot
 from cuvbench.reports.figures.settings import measured_gaps, settings_plot
-from cuvbench.reports.leaderboard.cells import band, difference_grid, score_grid, spell
+from cuvbench.reports.figures.trade_offs import trade_off_plot
+from cuvbench.reports.leaderboard.cells import LEVEL, band, score_grid, spell
 from cuvbench.reports.leaderboard.groups import attribute_section, group_section, noise_section
 from cuvbench.reports.leaderboard.quoted import quoted_section
 from cuvbench.reports.leaderboard.sections import MOST_PLOTS, differences, seed_panels
 
 MOST_SHELVES = 6
 VALIDATION = "Scores on validation data"
-_FURTHER, _PEERS = "Balanced accuracy and AUROC", "Differences among methods with the same group labels"
+_FURTHER = "Balanced accuracy and AUROC"
 _OPTIMISERS = "Each method's optimiser and updates"
 _OF_CLASSES = (Measure("balanced_accuracy"), Measure("auroc"))
 _TRAINING = {
@@ -33,22 +34,21 @@ _TRAINING = {
 }
 
 
-def classifier_section(board: Board) -> Section | None:
+def classifier_section(board: Board, charted: Sequence[Measure]) -> Section | None:
+    """`charted` are the measures that the first screen has drawn."""
     standings = board.classifiers
     if not standings.entries:
         return None
     flips = "Test images beside their counterfactuals, where the prediction moved most, with each prediction."
     attention = "Test images, dimmed where the method does not look."
     further, swept = [measure for measure in _OF_CLASSES if measure in standings.measures], _setting_panels(standings)
-    peers = difference_grid("peers", _PEERS, standings, _columns(standings), in_tiers=True)
     return section(
         "Classifiers",
         _leaderboard_grid(standings),
         Notes(standings.remarks),
         Notes(judge_note(board.benchmark) if Measure(CONSISTENCY) in standings.measures else []),
         attribute_section(board),
-        differences("differences", standings, _columns(standings)),
-        section(_PEERS, peers, folded=True),
+        *differences("differences", standings, columns_of(standings)),
         section(_FURTHER, score_grid("further", _FURTHER, standings, further), folded=True),
         noise_section(standings),
         group_section(board),
@@ -56,7 +56,7 @@ def classifier_section(board: Board) -> Section | None:
         section(VALIDATION, _validation_grid(standings), folded=True),
         section(_OPTIMISERS, _training_grid(standings), folded=True),
         quoted_section(board, ("classifier",)),
-        section("Each seed", seed_panels(standings, plotted(standings))),
+        section("Each seed", seed_panels(standings, plotted(standings), charted)),
         section("Accuracy against fairness", _trade_off_panels(standings)),
         section("Accuracy against the gap, along each sweep", swept, folded=len(swept.plots) > MOST_PLOTS),
         section("Worst flips", _gallery(standings, "flips", flips)),
@@ -69,15 +69,15 @@ def plotted(standings: Standings) -> list[Measure]:
     return [measure for measure in measures if measure in standings.measures][:MOST_PLOTS]
 
 
-def _columns(standings: Standings) -> list[Measure]:
+def columns_of(standings: Standings) -> list[Measure]:
     """Those that the findings cite come first, where a phone shows them."""
     others = [measure for measure in standings.overall if measure not in _OF_CLASSES]
     return list(dict.fromkeys([*standings.headline, *others]))
 
 
 def _leaderboard_grid(standings: Standings) -> Grid:
-    grid = score_grid("classifiers", "Classifiers", standings, _columns(standings), main=True)
-    floors = [_floor_cell(standings, measure) for measure in _columns(standings)]
+    grid = score_grid("classifiers", "Classifiers", standings, columns_of(standings), main=True)
+    floors = [_floor_cell(standings, measure) for measure in columns_of(standings)]
     if any(cell.text for cell in floors):
         return replace(grid, footer=[Row(Cell("Noise floor", "a fair model's gap"), [*floors, Cell("")])])
     return grid
@@ -168,15 +168,17 @@ def _setting_panels(standings: Standings) -> Panels:
         if measured_gaps(settings := standings.settings.get(entry.method, [])) and settings
     ]
     note = (
-        "Each mark is one setting's mean over the seeds, on the test set. Up and to the left is better. Filled marks "
-        "are the settings that validation data chose on some seed."
+        f"Each mark is one setting's mean over the seeds on the test set, with its {LEVEL} intervals. Up and to the "
+        "left is better. Filled marks are the settings that validation data chose on some seed."
     )
     return Panels(plots, note)
 
 
 def _chosen_cell(entry: Entry) -> Cell:
+    """A restart is the same options with other first weights."""
     choices = [outcome.chosen for outcome in entry.outcomes]
-    return Cell("; ".join(f"{key} = {', '.join(str(one.get(key)) for one in choices)}" for key in choices[0]) or "–")
+    keys = [key for key in dict.fromkeys(key for one in choices for key in one) if key != "restart"]
+    return Cell("; ".join(f"{key} = {', '.join(spell(one.get(key)) for one in choices)}" for key in keys) or "–")
 
 
 def _trade_off_panels(standings: Standings) -> Panels:

@@ -32,7 +32,8 @@ def write_report(leaderboard: Leaderboard, out: Path, last: Path) -> None:
     has_manifest = (last / MANIFEST).is_file() and is_free(last, MANIFEST)
     earlier = json.loads((last / MANIFEST).read_bytes()) if has_manifest else {}
     written, figures = dict[str, str](), {}
-    code = b"".join(path.read_bytes() for path in sorted((Path(__file__).parents[1] / "figures").glob("*.py")))
+    sources = [*sorted((Path(__file__).parents[1] / "figures").glob("*.py")), Path(__file__).with_name("cells.py")]
+    code = b"".join(path.read_bytes() for path in sources)
     for plot, stem in zip(plots, _stems(plot.name for plot in plots), strict=True):
         files = [f"figures/{stem}.png", f"figures/{stem}.pdf"]
         digest = sha256(code + repr(plot.draw.args).encode()).hexdigest()

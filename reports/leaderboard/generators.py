@@ -1,22 +1,24 @@
 """The generators of one data set."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import partial
 
 from cuvbench.core.causal import CausalModel
 from cuvbench.core.errors import listing
 from cuvbench.core.metric_registry import Metric
 from cuvbench.core.results.leaderboard import Board, Entry, Standings
+from cuvbench.core.results.measure import Measure
 from cuvbench.reports.document import Cell, Column, Facts, Gallery, Grid, Notes, Panels, Plot, Row, Section, section
 from cuvbench.reports.figures.graphs import graph_plot
 from cuvbench.reports.figures.sweeps import sweep_plot
 from cuvbench.reports.leaderboard.cells import LEVEL, difference_grid, mean_cell, score_grid
-from cuvbench.reports.leaderboard.sections import MOST_PLOTS, by_metric, metric_grids, seed_panels
+from cuvbench.reports.leaderboard.sections import MOST_PLOTS, by_metric, differences_title, metric_grids, seed_panels
 
 WEIGHT = Metric("Weight", share=False)
 
 
-def generator_section(board: Board) -> Section | None:
+def generator_section(board: Board, charted: Sequence[Measure]) -> Section | None:
     standings = board.generators
     if not standings.entries:
         return None
@@ -39,10 +41,14 @@ def generator_section(board: Board) -> Section | None:
         *shown,
         section("Other measures of quality", *others.values(), folded=True),
         section("By group, direction and attribute", *by_group, folded=True),
-        section(f"Differences from {standings.reference}", *differences, folded=True),
+        section(
+            differences_title(standings),
+            *differences,
+            folded=True,
+        ),
         section("One image, with each attribute swept", _sweep_panels(standings)),
         section("Edits that came ready", Gallery(standings.pictures("edits"), "These were drawn at random.")),
-        section("Each seed", seed_panels(standings, standings.leading)),
+        section("Each seed", seed_panels(standings, standings.leading, charted)),
         section("Causal graph", *_graphs(board)),
     )
 

@@ -4,32 +4,44 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from cuvbench.core.errors import listing
-from cuvbench.core.results.leaderboard import Leaderboard, RunInfo, Study
+from cuvbench.core.results.leaderboard import Board, Conclusion, Leaderboard, RunInfo, Study
 from cuvbench.core.results.run import NO_JUDGE
-from cuvbench.reports.document import Block, Facts, Finding, Grid, Listing, Notes, Panels, Section, filled, section
+from cuvbench.reports.document import Beside, Block, Facts, Grid, Listing, Notes, Panels, Section, filled, section
 from cuvbench.reports.leaderboard.cells import legend, score_grid, spell
-from cuvbench.reports.leaderboard.classifiers import classifier_section, judge_note, plotted
+from cuvbench.reports.leaderboard.classifiers import classifier_section, columns_of, judge_note, plotted
 from cuvbench.reports.leaderboard.generators import generator_section, leading_grid
+from cuvbench.reports.leaderboard.glossary import glossary_section
+from cuvbench.reports.leaderboard.notes import data_notes
+from cuvbench.reports.leaderboard.overview import board_overview, overview, words
 from cuvbench.reports.leaderboard.paper import paper_section
 from cuvbench.reports.leaderboard.quoted import quoted_section, unknown_quotes
-from cuvbench.reports.leaderboard.sections import forecaster_section
+from cuvbench.reports.leaderboard.sections import differences, forecaster_section
 from cuvbench.reports.leaderboard.series import Series
 
 
 def outline(leaderboard: Leaderboard) -> list[Block]:
     studies, paper = leaderboard.studies, paper_section(leaderboard.boards)
     if len(studies) == 1:
-        return filled([*_study(studies[0], paper), _sources(leaderboard.sources)])
+        return filled([*overview(studies[0]), *_study(studies[0], paper), _sources(leaderboard.sources)])
+
+    def part(title: str, study: Study, blocks: list[Block]) -> Section | None:
+        return section(title, *(_prefixed(block, study.title) for block in blocks))
+
     apart = "These data sets differ, so each has a leaderboard of its own, and no method is ranked across them."
-    parts = [section(study.title, *(_prefixed(block, study.title) for block in _study(study))) for study in studies]
-    return filled([Notes([apart]), paper, *parts, _sources(leaderboard.sources)])
+    firsts = [part(study.title, study, overview(study)) for study in studies]
+    details = [part(f"{study.title} in detail", study, _study(study)) for study in studies]
+    return filled([*firsts, Notes([apart]), paper, *details, _sources(leaderboard.sources)])
 
 
 def closing(leaderboard: Leaderboard) -> Iterator[Block]:
-    """What the terminal shows when a run ends."""
+    """What the terminal shows when a run ends. Its last lines are the page's first."""
     for study in leaderboard.studies:
         yield from (replace(grid, title=f"{grid.title}, on {study.title}") for grid in _summary(study))
-        yield Finding(study.findings)
+        yield Notes(study.conclusion.further)
+        for board, conclusion in zip(study.boards, study.settings, strict=False):
+            yield Section(_setting(study, board), words(conclusion, board))
+        blocks = words(study.conclusion, study.boards[0])
+        yield from [Section(f"At every {study.option}", blocks)] if study.option else blocks
 
 
 def _summary(study: Study) -> list[Grid]:
@@ -52,21 +64,41 @@ def _series(study: Study) -> list[Series]:
 
 
 def _study(study: Study, paper: Section | None = None) -> list[Block]:
-    first = study.boards[0]
-    notes = [note for board in study.boards for note in board.benchmark.notes]
+    """All that follows the first screen."""
+    first, conclusion, notes = study.boards[0], study.conclusion, list[str]()
     if study.option:
-        parts = [series.section() for series in _series(study)]
+        parts = [_setting_section(study, *pair) for pair in zip(study.boards, study.settings, strict=True)]
+        parts += [series.section(conclusion) for series in _series(study)]
         judged = [board.benchmark for board in study.boards if not board.benchmark.judged_by_truth]
         notes += [note for benchmark in judged if first.classifiers.entries for note in judge_note(benchmark)]
     else:
-        parts = [classifier_section(first), generator_section(first), forecaster_section(first.forecasters)]
+        charted = conclusion.measures
         elsewhere = ["generator", "forecaster", *([] if first.classifiers.entries else ["classifier"])]
-        parts.append(quoted_section(first, elsewhere))
+        parts = [
+            classifier_section(first, charted),
+            generator_section(first, charted),
+            forecaster_section(first.forecasters, charted),
+            quoted_section(first, elsewhere),
+        ]
         notes += unknown_quotes(first)
     parts.append(paper)
     if first.classifiers.entries:
         parts.append(section("What every classifier was given", _terms(study)))
-    return filled([Finding(study.findings), _facts(study), Notes(list(dict.fromkeys(notes))), *parts])
+    return filled(
+        [_facts(study), Notes(conclusion.further), *data_notes(study, notes), glossary_section(first), *parts]
+    )
+
+
+def _setting(study: Study, board: Board) -> str:
+    return f"At {study.option} = {board.benchmark.swept[study.option or '']}"
+
+
+def _setting_section(study: Study, board: Board, conclusion: Conclusion) -> Section | None:
+    standings, title = board.of(conclusion.kind), _setting(study, board)
+    measures = columns_of(standings) if conclusion.kind == "classifier" else standings.overall or standings.leading
+    blocks = [*board_overview(conclusion, board), Notes(conclusion.further)]
+    blocks += filled(differences("differences", standings, measures))
+    return section(title, *(_prefixed(block, title) for block in blocks))
 
 
 def _terms(study: Study) -> Facts:
@@ -110,6 +142,8 @@ def _prefixed(block: Block, prefix: str) -> Block:
     match block:
         case Section():
             return replace(block, blocks=[_prefixed(inner, prefix) for inner in block.blocks])
+        case Beside():
+            return replace(block, picture=[_prefixed(inner, prefix) for inner in block.picture])
         case Panels():
             return replace(block, plots=[replace(plot, name=f"{prefix}-{plot.name}") for plot in block.plots])
         case Grid():

@@ -8,7 +8,7 @@ from cuvbench.core.results.leaderboard import TIERS, Board, Entry
 from cuvbench.core.results.measure import ACCURACY, WEIGHTED, WORST_GROUP, Measure
 from cuvbench.core.results.run import GroupLabels
 from cuvbench.reports.document import Cell, Column, Grid, Row, Section, section
-from cuvbench.reports.leaderboard.cells import BANDS, LEVEL
+from cuvbench.reports.leaderboard.cells import BANDS, LEVEL, on_backbone
 from cuvbench.reports.leaderboard.groups import cell_words
 
 type Place = tuple[GroupLabels | None, str]
@@ -77,9 +77,7 @@ def _question(board: Board) -> str:
         f"{text} ({listing(benchmark.words[text].values())})" if text in benchmark.words else text
         for text in benchmark.attributes
     )
-    text = f"{benchmark.dataset}: {classes}, by {' and by '.join(groups)}"
-    if backbone := benchmark.protocol.get("backbone"):
-        text += f", on {'a frozen ' if benchmark.protocol.get('frozen') else ''}{backbone}"
+    text = f"{benchmark.dataset}: {classes}, by {' and by '.join(groups)}{on_backbone(benchmark)}"
     if hardest:
         text += "; the worst group is most often {} ({})".format(*cell_words(benchmark, hardest))
     return f"{text}."

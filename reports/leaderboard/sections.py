@@ -7,7 +7,7 @@ from cuvbench.core.results.leaderboard import Standings
 from cuvbench.core.results.measure import Measure
 from cuvbench.reports.document import Grid, Notes, Panels, Plot, Section, section
 from cuvbench.reports.figures.paths import path_plot
-from cuvbench.reports.figures.scores import TIER_KEY, seed_plot
+from cuvbench.reports.figures.scores import seed_plot
 from cuvbench.reports.leaderboard.cells import LEVEL, difference_grid, score_grid
 
 MOST_PLOTS = 4
@@ -15,16 +15,16 @@ Tables = dict[str, tuple[str, list[Measure]]]
 """By a key for its file's name, each table's title and measures."""
 
 
-def forecaster_section(standings: Standings) -> Section | None:
+def forecaster_section(standings: Standings, charted: Sequence[Measure]) -> Section | None:
     tables = by_metric([measure for measure in standings.compared if measure.subject])
     return section(
         "Forecasters",
         score_grid("forecasters", "Forecasters", standings, standings.overall, main=True),
         Notes(standings.remarks),
-        differences("forecaster-differences", standings, standings.overall),
+        *differences("forecaster-differences", standings, standings.overall),
         section("In detail", *metric_grids("forecasters-{}", standings, tables, "").values(), folded=True),
         section("Forecasts", _path_panels(standings)),
-        section("Each seed", seed_panels(standings, standings.overall)),
+        section("Each seed", seed_panels(standings, standings.overall, charted)),
     )
 
 
@@ -45,22 +45,30 @@ def metric_grids(name: str, standings: Standings, tables: Tables, corner: str) -
     }
 
 
-def differences(name: str, standings: Standings, measures: Sequence[Measure]) -> Section | None:
-    title = "Differences" if standings.siblings else f"Differences from {standings.reference}"
-    return section(title, difference_grid(name, title, standings, measures), folded=True)
+def differences_title(standings: Standings) -> str:
+    return "Differences" if standings.siblings else f"Differences from {standings.reference}"
 
 
-def seed_panels(standings: Standings, measures: Sequence[Measure]) -> Panels:
+def differences(name: str, standings: Standings, measures: Sequence[Measure]) -> list[Section | None]:
+    peers = "Differences among methods with the same group labels"
+    if not standings.tiers:
+        peers = f"Other differences from {standings.chosen}"
+    grids = (
+        difference_grid(name, differences_title(standings), standings, measures),
+        difference_grid(name.replace("differences", "peers"), peers, standings, measures, in_tiers=True),
+    )
+    return [section(grid.title, grid, folded=True) for grid in grids]
+
+
+def seed_panels(standings: Standings, measures: Sequence[Measure], charted: Sequence[Measure] = ()) -> Panels:
     plots = [
         Plot(f"seeds-{measure.name}", f"{measure.label} of each seed", partial(seed_plot, standings, measure))
         for measure in measures[:MOST_PLOTS]
-        if standings.measured(measure)
+        if standings.measured(measure) and [measure] != list(charted)
     ]
-    note = f"A dot is a seed, and the bar is their mean with its {LEVEL} interval."
+    note = f"A small dot is a seed, and a large one is their mean, on a line that is its {LEVEL} interval."
     if any(measure.part("noise_floor") in standings.measures for measure in measures):
         note += " Grey bars are the noise floor."
-    if standings.tiers:
-        note += f" {TIER_KEY}"
     return Panels(plots, note)
 
 

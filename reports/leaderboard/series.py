@@ -3,7 +3,7 @@
 from functools import partial
 from typing import NamedTuple, Self
 
-from cuvbench.core.results.leaderboard import Standings, Study
+from cuvbench.core.results.leaderboard import Conclusion, Standings, Study, join
 from cuvbench.core.results.measure import Measure
 from cuvbench.reports.document import Cell, Column, Grid, Notes, Panels, Plot, Row, Section, section
 from cuvbench.reports.figures.curves import curve_plot
@@ -28,21 +28,32 @@ class Series(NamedTuple):
         usual = self.points[-1][1].headline or list(leading)[:MOST_PLOTS]
         return [measure for measure in usual if any(standings.having([measure]) for _, standings in self.points)]
 
-    def section(self) -> Section | None:
+    def section(self, conclusion: Conclusion) -> Section | None:
+        """Without the curve that the first screen has."""
         kind, option, points = self
+        winner = conclusion.winner if kind == conclusion.kind else None
         plots = [
-            Plot(f"curve-{one.name}", f"{one.label} along {option}", partial(curve_plot, option, points, one))
+            Plot(f"curve-{one.name}", f"{one.label} along {option}", partial(curve_plot, option, points, one, winner))
             for one in self.shown
+            if kind != conclusion.kind or one not in conclusion.measures
         ]
         compared = dict.fromkeys(measure for _, standings in points for measure in standings.compared)
         others = [self.grid(measure) for measure in compared if measure not in self.shown[:2]]
         return section(
             f"{kind.capitalize()}s",
-            Panels(plots, f"Lines join the means, bands are their {LEVEL} intervals, and small dots are seeds."),
+            Panels(plots, f"Lines join the means over the seeds, and bands are {LEVEL} intervals."),
             *map(self.grid, self.shown[:2]),
-            Notes([f"At {option} = {value}, {remark}" for value, own in points for remark in own.remarks]),
+            Notes(self.remarks),
             *(section(grid.title, grid, folded=True) for grid in others),
         )
+
+    @property
+    def remarks(self) -> list[str]:
+        places: dict[str, list[str]] = {}
+        for value, standings in self.points:
+            for remark in standings.remarks:
+                places.setdefault(remark, []).append(str(value))
+        return [f"At {self.option} = {join(values)}: {remark}" for remark, values in places.items()]
 
     def grid(self, measure: Measure) -> Grid:
         _, option, points = self

@@ -143,9 +143,9 @@ def test_a_swept_option_gives_curves_in_its_order(runs):
 
     folder = runs.save(point(1.0), point(0.5), point(0.9))
     (study,) = cuvbench.report(folder, out=folder).studies
-    assert study.findings[0].startswith("At bias = 1.0: pair+cuvgan")
+    assert "are shown to beat baseline at every bias" in study.findings[2]
     assert "Accuracy at each bias Method 0.5 0.9 1.0" in words(folder / "report.html")
-    assert {path.name.partition("-")[0] for path in (folder / "figures").iterdir()} == {"curve"}
+    assert {path.name.partition("-")[0] for path in (folder / "figures").iterdir()} == {"curve", "at"}
 
 
 def test_only_what_changed_is_redrawn_and_only_our_stale_files_go(runs):
@@ -172,7 +172,9 @@ def test_the_command_reports_generators_alone_without_pictures_beside_a_run_that
     result = CliRunner().invoke(app, ["report", str(bare), str(lost), "--out", str(tmp_path / "out")])
     assert result.exit_code == 0, result.exception
     text = words(tmp_path / "out/report.html")
-    assert all(part in text for part in ("no method is ranked across them", "no memory", "msp scores", "HVAE quoted"))
+    assert all(
+        part in text for part in ("no method is ranked across them", "no memory", "With msp, the", "HVAE quoted")
+    )
 
 
 def test_a_table_too_wide_for_a_page_is_turned_with_each_value_in_its_place(runs):
@@ -195,7 +197,7 @@ def test_another_task_brings_its_own_methods_and_metrics(runs):
     tracks = Benchmark(dataset="tracks", family="tracks", fingerprint="t", sizes={"test": 9}, outcomes=outcomes)
     folder = runs.save(tracks, references={"forecaster": "straight"})
     (study,) = cuvbench.report(folder, out=folder).studies
-    assert study.findings == ["mlp is better than straight on ADE (0.202 against 0.505)."]
+    assert study.findings[0] == "mlp lowers the average path error (ADE) from straight's 0.505 to 0.202."
     assert all(part in words(folder / "report.html") for part in ("Forecasters", "ADE ↓", "hotel"))
     assert "Judge" not in words(folder / "report.html") and (folder / "figures/seeds-ade.pdf").exists()
     assert set(pd.read_csv(folder / "tables/comparisons.csv").kind) == {"forecaster"}
@@ -246,15 +248,3 @@ def test_latex_obeys_no_command_in_a_name():
 )
 def test_rounding_never_makes_a_score_look_perfect(metric, value, shown):
     assert describe(metric).show(value) == shown
-
-
-def test_a_phone_shows_the_figures_that_the_headline_cites(full, browser):
-    leaderboard, out = full
-    page = browser.new_page(viewport={"width": 390, "height": 660})
-    page.goto((out / "report.html").as_uri())
-    cells = page.locator("[data-name=classifiers] tr.chosen td").all()[:3]
-    assert max(box["x"] + box["width"] for box in (cell.bounding_box() for cell in cells)) <= 390
-    figures = [re.search(r"[\d.]+%?", cell.inner_text())[0] for cell in cells]
-    assert figures[0].endswith("%") and all(
-        figure in " ".join(leaderboard.studies[0].findings[:2]) for figure in figures
-    )

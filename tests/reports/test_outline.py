@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
 
-import cuvbench
+from cuvbench.api.report import read_leaderboard
 from cuvbench.bench.ranking.leaderboard import build_leaderboard
 from cuvbench.core.results.measure import Measure
 from cuvbench.core.results.run import Benchmark, Outcome, RunRecord
@@ -59,13 +59,8 @@ def test_a_named_candidate_meets_the_rival_that_tests_best_and_generators_are_co
     scores = {"baseline": (0.75, 0.5, 0.4), "dfr": (0.8, 0.5, 0.1), "reweight": (0.7, 0.2, 0.2)}
     scores |= {"pair+cuvgan": (0.78, 0.1, 0.1), "pair+msp": (0.9, 0.02, 0.02)}
     benchmark = runs.benchmark(scores)
-    for outcome in benchmark.outcomes:
-        outcome.metrics |= {Measure("realism"): 9 + outcome.seed / 10} if outcome.method == "cuvgan" else {}
-    text = " ".join(
-        cuvbench.report(runs.save(benchmark, candidate="pair+cuvgan"), out=runs.folder / "out").studies[0].findings
-    )
-    assert text.startswith("pair+cuvgan, named beforehand, is better than baseline")
-    assert "reweight has the best worst group on the test set" in text
-    assert (
-        "pair+cuvgan is worse than pair+msp on flips" in text and "cuvgan is worse than msp in realism distance" in text
-    )
+    folder = runs.save(benchmark, candidate="pair+cuvgan")
+    text = " ".join(read_leaderboard([folder], no_images=True).studies[0].findings)
+    assert "pair+cuvgan was named beforehand, and trails the best, pair+msp" in text
+    assert "needs no generator, pair+cuvgan is better than reweight" in text
+    assert "pair+cuvgan is worse than pair+msp on flips" in text

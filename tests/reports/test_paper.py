@@ -1,7 +1,5 @@
 """What a paper needs: methods among their like, one table across data sets, and curves along sweeps."""
 
-import re
-
 from pytest import approx
 
 from cuvbench.api.report import read_leaderboard
@@ -60,7 +58,8 @@ def test_methods_are_chosen_and_tested_among_those_with_the_same_group_labels(ru
     verdicts = {pair: tests[Measure("worst_group_accuracy")].verdict for pair, tests in standings.peers.items()}
     assert verdicts == {("xrm", "lff"): "better", ("reweight", "group-dro"): "worse"}
     findings = " ".join(leaderboard.studies[0].findings)
-    assert re.search(r"2 methods with no group labels, lff validates best.*? Of the others, 1 is better", findings)
+    assert "With no group labels, lff trails the best, xrm, by" in findings
+    assert "With group labels in training, group-dro beats the next best, reweight, by" in findings
     assert bands(grids["quoted-waterbirds"])["Group labels in validation only"][-3:] == ["AFR", "DPE", "baseline"]
 
 
