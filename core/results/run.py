@@ -195,6 +195,8 @@ class GeneratorCard(BaseModel):
     """The metrics in sentences."""
     fitness: list[str] = []
     """Sentences on whether its edits are good enough for an audit."""
+    fit_for: list[str] | None = None
+    """The attributes that it is fit to audit. None where that was not stored."""
     failure: str | None = None
     """Why it must not be used."""
     notes: list[str] = []
