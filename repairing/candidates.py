@@ -17,13 +17,13 @@ from cuvbench.evaluation.groupings import intersect
 from cuvbench.evaluation.tally import Floats
 from cuvbench.repairing.edits import EditedFeatures
 from cuvbench.repairing.last_layer import Linear
-from cuvbench.repairing.splits import Part
+from cuvbench.repairing.splits import SplitImages
 
 type Trial = tuple[str, dict[str, Any], float]
 """A method, its options and a weight decay."""
 
-_TERMS = {"frozen": True, "updates": 400, "batch_size": 128, "learning_rate": 0.01, "checks": 1}
-_DECAYS = (0.3, 3.0)
+_TERMS = {"frozen": True, "updates": 400, "batch_size": 128, "learning_rate": 0.005, "checks": 1}
+_DECAYS = (1.0, 5.0)
 _BALANCING: list[Trial] = [
     *(("reweight", {"balanced": True}, decay) for decay in _DECAYS),
     *(("group-dro", {"adjustment": 1}, decay) for decay in _DECAYS),
@@ -52,7 +52,7 @@ class Candidate:
 
 
 def train_candidates(
-    part: Part, features: Floats, edits: Mapping[str, EditedFeatures], seed: int
+    part: SplitImages, features: Floats, edits: Mapping[str, EditedFeatures], seed: int
 ) -> Iterator[Candidate]:
     """Balancing cannot fill an empty cell, so it then stands back for the edits, if there are any."""
     centre = features.mean(axis=0)
@@ -76,7 +76,7 @@ def train_candidates(
         current().progress("Training last layers", done, len(trials))
 
 
-def _examples(part: Part, features: Floats) -> Examples:
+def _examples(part: SplitImages, features: Floats) -> Examples:
     """With several sensitive columns, each combination of their groups is a group."""
     labels = part.rows.labels
     codes, names = intersect(part.columns).groups if part.columns else (np.zeros(len(features), np.int64), ("",))

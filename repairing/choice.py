@@ -19,13 +19,13 @@ from cuvbench.evaluation.tally import Floats
 from cuvbench.repairing.edits import EditedFeatures
 from cuvbench.repairing.first_model import FirstModel
 from cuvbench.repairing.last_layer import Linear
-from cuvbench.repairing.splits import Part
+from cuvbench.repairing.splits import SplitImages
 
 
 @dataclass
 class Validation:
     first: FirstModel
-    part: Part
+    part: SplitImages
     features: Floats
     gate: Gate
     margin: float

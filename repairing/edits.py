@@ -20,7 +20,7 @@ from cuvbench.evaluation.sources.swap import Swap
 from cuvbench.evaluation.tally import Floats, Integers
 from cuvbench.repairing.first_model import FirstModel
 from cuvbench.repairing.spec import RepairSpec
-from cuvbench.repairing.splits import Part
+from cuvbench.repairing.splits import SplitImages
 
 _SURROUNDINGS = "cuvbench.surroundings"
 
@@ -38,16 +38,16 @@ class EditedFeatures:
 
 
 @dataclass(frozen=True)
-class PartEditor:
+class FeatureEditor:
     """A source of edits, opened on one split. Its donors are that split's own images."""
 
     name: str
     editor: Editor
-    part: Part
+    part: SplitImages
     edited: list[Selection]
 
     @classmethod
-    def open(cls, name: str, source: EditSource, part: Part, spec: RepairSpec) -> Self:
+    def open(cls, name: str, source: EditSource, part: SplitImages, spec: RepairSpec) -> Self:
         source, rows, table = source.model_copy(), part.rows, part.rows.table
         wanted = [one.selection for one in part.columns if one.selection]
         if not source.needs_groups:  # each image gets the surroundings of another label's

@@ -12,7 +12,7 @@ from cuvbench.core.errors import InputError, listing
 from cuvbench.core.results.repair import TriedLayer
 from cuvbench.repairing.candidates import train_candidates
 from cuvbench.repairing.choice import Validation, choose
-from cuvbench.repairing.edits import PartEditor, sources_of
+from cuvbench.repairing.edits import FeatureEditor, sources_of
 from cuvbench.repairing.first_model import FirstModel
 from cuvbench.repairing.spec import MOST_EDITED, RepairSpec
 from cuvbench.repairing.splits import Splits
@@ -33,7 +33,7 @@ def refit(spec: RepairSpec, splits: Splits, gate: Gate, file: Path) -> Refit:
     """Write the new model to `file`, in a folder that is scratch space. No test image is looked at."""
     train, validation, notes = splits.train, splits.validation, list[str]()
     sources = sources_of(spec)
-    editors = [PartEditor.open(name, source, train, spec) for name, source in sources.items()]
+    editors = [FeatureEditor.open(name, source, train, spec) for name, source in sources.items()]
     (model,) = load_models({spec.first: spec.model[0][1]}, spec, train.rows).values()
     sample = train.images.take(np.unique(np.linspace(0, len(train.images) - 1, _CHECKED_IMAGES).astype(int)))
     first = FirstModel.open(model, list(sample.views()), file.parent)
@@ -46,7 +46,7 @@ def refit(spec: RepairSpec, splits: Splits, gate: Gate, file: Path) -> Refit:
     notes += [note for own in edits.values() for note in own.notes]
     drawing = next((name for name, source in sources.items() if source.needs_groups), None)
     if drawing and (empty := validation.empty_cells()):
-        editor = PartEditor.open(drawing, sources[drawing], validation, spec)
+        editor = FeatureEditor.open(drawing, sources[drawing], validation, spec)
         stand_ins = editor.embed(first, min(most, _MOST_STAND_INS), spec.seed)
         notes.append(f"No validation image is {listing(empty, 3)}, so edits took their place in the choice.")
     if not edits and (empty := train.empty_cells()):

@@ -24,7 +24,7 @@ _HASHED_SHAPE = (3, 32, 32)
 
 
 @dataclass(frozen=True)
-class Part:
+class SplitImages:
     rows: AuditedRows
     images: Images
 
@@ -53,9 +53,9 @@ class Part:
 class Splits:
     table: Table
     """All of the user's rows, with their splits."""
-    train: Part
-    validation: Part
-    test: Part
+    train: SplitImages
+    validation: SplitImages
+    test: SplitImages
     used: Fingerprints
     """The images that the new model, or the first, has learned from or was chosen on."""
     notes: list[str]
@@ -73,14 +73,14 @@ class Splits:
             seen[positions] |= images.among(own)
         table, notes = _with_splits(table, spec, hashes, seen)
 
-        def part(split: str) -> Part:
+        def part(split: str) -> SplitImages:
             rows = read_rows(table, spec.of_audit(split))
             if len(np.unique(rows.labels.codes)) < max(len(everyone.labels.names), 2):
                 raise InputError(
                     f"The {len(rows):,} {split} images do not have every class of '{everyone.label.text}', and a "
                     "repair needs at least two. Add images of the rare classes."
                 )
-            found = Part(rows, location.images(rows.table, rows.positions))
+            found = SplitImages(rows, location.images(rows.table, rows.positions))
             if len(found.columns) < len(set(spec.sensitive)):
                 raise InputError(
                     f"The {len(rows):,} {split} images do not have two groups of {listing(spec.sensitive)}. Add images "
