@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from cuvbench.core.metric_registry import ALPHA, METRICS
+from cuvbench.auditing.size import grade
+from cuvbench.core.metric_registry import ALPHA, METRICS, Metric
 from cuvbench.core.results.audit import EffectRow
+from cuvbench.core.results.verdict import Size
 from cuvbench.core.selection import Selection
 from cuvbench.evaluation.classifier_scores import ClassifierScores
 from cuvbench.evaluation.intervals import images_to_settle
@@ -30,6 +32,10 @@ class CauseVerdict:
     def shown(self) -> bool | None:
         """None where the edits allow no verdict."""
         return None if self._why_untested else self._strongest.shows_cause(self._each_alpha)
+
+    @property
+    def size(self) -> Size | None:
+        return effect_size(self._strongest.contrast)
 
     @property
     def sentences(self) -> list[str]:
@@ -99,10 +105,8 @@ class CauseVerdict:
         share = max(contrast.value / gap.value, 0)
         part = "all" if share >= 1 else f"{share:z.0%}"
         images = _images(contrast, self.consistency.predictions, self.label)
-        sentence = (
-            f"Among the real {images} the gap is {_gap(contrast, _unsigned(gap))}, and the edits "
-            f"reproduce {part} of it."
-        )
+        size = _gap_metric(contrast).words(abs(gap.value))
+        sentence = f"Among the real {images} the gap is {size}, and the edits reproduce {part} of it."
         if share < 0.5:
             sentence += " The rest may come from something that they leave alone."
         return sentence
@@ -116,6 +120,17 @@ class CauseVerdict:
         if pairs.placebo:
             sentence += f", and edits as large that change no attribute do so for {flipped(pairs.placebo)}"
         return f"{sentence}."
+
+
+def cause_headline(attribute: str, size: Size | None) -> str:
+    if size is None:
+        return f"The model's scores change with {attribute}."
+    return f"The model's answers change with {attribute}, which has {size.name('effect')} on them."
+
+
+def effect_size(contrast: Contrast) -> Size | None:
+    """A shift in scores has no grade, since it changes no known share of the answers."""
+    return None if contrast.answer is None else grade(*contrast.interval)
 
 
 def describe_contrast(contrast: Contrast, predictions: Predictions, groups: Sequence[str], label: Selection) -> str:
@@ -140,8 +155,12 @@ def _amount(contrast: Contrast, value: float) -> str:
     return METRICS["cf_score_change" if contrast.answer is None else "cf_effect"].figure(value)
 
 
+def _gap_metric(contrast: Contrast) -> Metric:
+    return METRICS["cf_score_change" if contrast.answer is None else "eo"]
+
+
 def _gap(contrast: Contrast, gap: Average) -> str:
-    metric = METRICS["cf_score_change" if contrast.answer is None else "eo"]
+    metric = _gap_metric(contrast)
     low, high = map(metric.figure, gap.interval)
     return f"{metric.words(gap.value)} ({low} to {high})"
 

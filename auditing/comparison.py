@@ -1,8 +1,8 @@
 """One model against another: each metric's paired difference, and which of the two is better."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 from cuvbench.auditing.evidence import Subject
@@ -10,11 +10,12 @@ from cuvbench.auditing.groupings import Grouping
 from cuvbench.auditing.rows import AuditedRows
 from cuvbench.core.metric_registry import ALPHA, METRICS
 from cuvbench.core.results.audit import ModelDifference
+from cuvbench.core.results.verdict import Standing
 from cuvbench.evaluation.differences import Difference, PairedScores
 
 _MAIN_SHARE = 0.8  # of α, for accuracy and for each group's errors; the gaps and all else share the rest
 _ERRORS = ("true_positive_rate", "false_positive_rate", "decline_rate")
-_NAMED = 2
+_NAMED = _MOSTLY = 2
 
 Lead = Literal["better", "worse", "not distinguished"]
 
@@ -51,17 +52,32 @@ class ModelComparison:
             for column in ([one.column] if one.column or not self._groupings else self._groupings)
         ]
 
-    def sentence(self) -> str:
-        first, second = self.subject.name, self.reference.name
+    def standing(self, names: Mapping[str, str]) -> Standing:
+        """`names` are what a reader calls the models."""
+        first, second = names[self.subject.name], names[self.reference.name]
+        better, worse = self._shown("better"), self._shown("worse")
+        standing = partial(Standing, against=self.reference.name)
         if self.scores.identical:
-            return f"Neither: {first} and {second} give the same answer for every audited image."
-        better, worse = (self._cited(verdict) for verdict in ("better", "worse"))
-        if better and worse:
-            return f"Neither in every way. Against {second}, {first} is worse in {worse[0]}, and better in {better[0]}."
-        if better or worse:
-            places = " and in ".join((better or worse)[:_NAMED])
-            return f"{first} is {'better' if better else 'worse'} than {second}, in {places}."
-        return f"These images do not show that {first} is better or worse than {second}."
+            headline = f"{first} and {second} give the same answer for every audited image."
+            return standing(outcome="not distinguished", headline=headline)
+        if not better and not worse:
+            headline = f"These images do not show that {first} is better or worse than {second}."
+            return standing(outcome="not distinguished", headline=headline)
+        sides = {"worse": worse, "better": better}
+        major, minor = sorted(sides, key=lambda side: -len(sides[side]))
+        more, fewer = sides[major], sides[minor]
+        count = f"{len(more)} figure{'s' if len(more) > 1 else ''}"
+        if not fewer:
+            outcome, headline = major, f"{first} is {major} than {second} on {count}, and {minor} on none."
+        else:
+            # A gap also shrinks when the better group gets worse, so gaps alone never decide it.
+            leads = len(more) >= _MOSTLY * len(fewer) and any(map(self._is_own, more))
+            outcome = f"mostly {major}" if leads else "mixed"
+            opening = f"{first} is {outcome} than {second}" if leads else f"{first} gains and loses against {second}"
+            headline = f"{opening}: it is {major} on {count}, and {minor} on {len(fewer)}."
+        cited = ((major, more[: 1 if fewer else _NAMED]), (minor, fewer[:1]))
+        detail = " ".join(f"It is {side} in {' and in '.join(map(self._words, own))}." for side, own in cited if own)
+        return standing(outcome=outcome, headline=headline, detail=detail)
 
     @cached_property
     def _groupings(self) -> dict[str, Grouping]:
@@ -87,14 +103,18 @@ class ModelComparison:
         in_a_group = bool(grouping and grouping.selection and one.group is not None and one.metric in rates)
         return _MAIN_SHARE if in_a_group or (grouping is None and one.metric == "accuracy") else 1 - _MAIN_SHARE
 
-    def _cited(self, verdict: str) -> Sequence[str]:
+    def _is_own(self, one: Difference) -> bool:
+        """Whether it is a figure of one group or of all images, and not a gap between groups."""
+        return one.group is not None or one.column is None
+
+    def _shown(self, verdict: str) -> list[Difference]:
         """Accuracy first, and then the largest differences."""
         shown = [one for one, own in zip(self.differences, self._verdicts, strict=True) if own == verdict]
         shown.sort(key=lambda one: (one.metric != "accuracy" or bool(one.column), -round(abs(one.value), 9)))
-        return [self._words(one) for one in shown]
+        return shown
 
     def _words(self, one: Difference) -> str:
-        metric, where = METRICS[one.metric], f" by {one.column}" if one.column else ""
+        metric, where = METRICS[one.metric], f" by {self._groupings[one.column].title}" if one.column else ""
         if one.column and one.group is not None:
             where = f" for '{self._groupings[one.column].spell(one.group)}'"
         return f"{metric.phrase}{where} ({metric.words(one.value, change=True)})"

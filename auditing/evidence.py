@@ -16,6 +16,7 @@ from cuvbench.core.errors import InputError, listing
 from cuvbench.core.metric_registry import METRICS
 from cuvbench.core.results.audit import Curve, EditQuality, EffectRow, Explanation, ModelCard
 from cuvbench.core.results.pictures import Strip
+from cuvbench.core.results.verdict import Size
 from cuvbench.core.selection import Coded, Selection, column_of
 from cuvbench.core.tables import Table
 from cuvbench.core.tables.levels import code_names
@@ -38,6 +39,7 @@ class UngroupedTest(NamedTuple):
     """The share of images that could not be swapped, in the label where that is largest."""
     attribute: str | None = None
     effects: Sequence[EffectRow] = ()
+    size: Size | None = None
 
 
 @dataclass

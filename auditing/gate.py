@@ -80,9 +80,12 @@ class Gate:
                     for group, estimate in (_losses(limit, estimates, own, grouping) if own else estimates).items()
                 ]
                 sign = 1 if limit.bound == "min" else -1
-                yield min(
+                worst = min(
                     checks, key=lambda one: (one.passed, _WORST_FIRST.index(one.outcome), sign * (one.value or 0))
                 )
+                if grouping and worst.note:
+                    worst.note = grouping.respell(worst.note)
+                yield worst
             if METRICS[limit.metric].scope == "groups" or (limit.each_group and METRICS[limit.metric].scope != "pairs"):
                 for name in filter(limit.names, audited.skipped):
                     note = f"it was not audited, since {audited.skipped[name]}. {_SKIPPED}"

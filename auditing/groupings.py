@@ -14,6 +14,7 @@ from cuvbench.evaluation.tally import Integers, Mask
 
 MAX_CELLS_CROSSED = 1000
 MAX_STRATA = 50
+_QUOTED_GROUP = re.compile(r"(?<!class )(?<!answers )(?<!labelled )(?<!\w)'([^']+)'(?!\w)")
 UNKNOWN, ELSEWHERE = -1, -2
 """The codes of a row whose group is not known, and of one that is no part of a comparison."""
 AUDITED, UNLABELLED = 0, 1
@@ -58,7 +59,7 @@ class Grouping(SensitiveGroups):
 
     def respell(self, note: str) -> str:
         """For a metric's note, which quotes the groups as the table spells them."""
-        return re.sub(r"(?<!class )(?<!answers )'([^']+)'(?!\w)", lambda name: f"'{self.spell(name[1])}'", note)
+        return _QUOTED_GROUP.sub(lambda name: f"'{self.spell(name[1])}'", note)
 
     def why_absent(self) -> str | None:
         if not self.absent:

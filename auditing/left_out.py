@@ -6,7 +6,7 @@ import numpy as np
 
 from cuvbench.auditing.rows import AuditedRows
 from cuvbench.core.metric_registry import METRICS
-from cuvbench.core.results.audit import Verdict
+from cuvbench.core.results.verdict import Verdict
 from cuvbench.core.selection import Coded
 from cuvbench.evaluation.intervals import difference_bounds
 from cuvbench.evaluation.metrics.groups import GroupRates
@@ -14,6 +14,7 @@ from cuvbench.evaluation.predictions import Predictions
 from cuvbench.evaluation.tally import Mask
 
 _REST, _LEFT_OUT = 0, 1
+_ADVICE = "Find out who is in the images that were left out of the gaps, give them a group, and audit again."
 
 
 def with_left_out(verdict: Verdict, predictions: Predictions, audited: AuditedRows, alpha: float) -> Verdict:
@@ -25,8 +26,12 @@ def with_left_out(verdict: Verdict, predictions: Predictions, audited: AuditedRo
     ]
     if not found:
         return verdict
+    revised: dict[str, object] = {} if verdict.finding == "differs" and not verdict.advice else {"advice": _ADVICE}
+    if verdict.finding == "not shown":
+        revised["size"] = None
     return verdict.model_copy(
-        update={
+        update=revised
+        | {
             "headline": f"{verdict.headline} The images that were left out of the gaps fare differently.",
             "sentences": [*found, *verdict.sentences],
             "worst_off": f"{found[0]} Among the rest, {verdict.worst_off[0].lower()}{verdict.worst_off[1:]}",
@@ -39,8 +44,8 @@ def _left_out(audited: AuditedRows) -> Iterator[tuple[str, Mask, Mask]]:
     for grouping in audited.groupings:
         if grouping.selection:
             compared = grouping.groups.codes >= 0
-            yield f"with no group by {grouping.name}", grouping.unknown, compared
-            yield f"in groups by {grouping.name} under --min-group", ~compared & ~grouping.unknown, compared
+            yield f"with no group by {grouping.title}", grouping.unknown, compared
+            yield f"in groups by {grouping.title} under --min-group", ~compared & ~grouping.unknown, compared
 
 
 def _fate(predictions: Predictions, rows: Mask, compared: Mask, alpha: float) -> str | None:

@@ -20,7 +20,7 @@ from cuvbench.core.errors import listing
 from cuvbench.core.folders import checksum
 from cuvbench.core.metric_registry import ALPHA, EFFECT, position
 from cuvbench.core.results.audit import Audit, Curve, DataCard, DirectionRow, Group, Measurement, Rows
-from cuvbench.core.selection import MAX_NUMBERED_GROUPS, Selection
+from cuvbench.core.selection import Selection
 from cuvbench.core.tables import Table
 from cuvbench.evaluation.classifier_scores import ClassifierScores
 from cuvbench.evaluation.differences import PairedScores
@@ -80,8 +80,9 @@ def _measure(audit: Audit, question: Question, subject: Subject, alpha: float, s
     pairs = subject.pairs if groups else {}
     scores = ClassifierScores(subject.predictions, groups, pairs, subject.changes, seed, strata)
     subject.card.label, subject.card.left_out = next(iter(audited.options.label), None), audited.left_out
-    audit.rows[model] = Rows(labels=subject.predictions.labels, predictions=subject.predictions.classes, groups=groups)
-    audit.data.readings += [*question.evidence.readings, *_readings(audited, subject, contents)]
+    own = subject.predictions
+    audit.rows[model] = Rows(labels=own.labels, predictions=own.classes, groups=groups, clusters=own.clusters)
+    audit.data.readings += [*question.evidence.readings, *_readings(audited, subject)]
     if not audited.groupings:
         _measure_without_groups(audit, subject, scores)
         return scores
@@ -117,7 +118,9 @@ def _compare_and_check(audit: Audit, question: Question, scores: dict[str, Class
             paired = PairedScores(scores[subject.name], scores[reference.name])
             comparison = ModelComparison(subject, reference, paired, audited, ALPHA / (len(subjects) - 1))
             audit.comparisons += comparison.records()
-            audit.ranking.append(comparison.sentence())
+            verdict = next(one for one in audit.verdicts if one.model == subject.name)
+            verdict.standing = comparison.standing(audit.short_names)
+            audit.ranking.append(f"{verdict.standing.headline} {verdict.standing.detail}".strip())
         audit.limits += gate.check(subject, scores[subject.name], audited, comparison)
 
 
@@ -127,9 +130,11 @@ def _measurements(model: str, grouping: Grouping, scores: ClassifierScores, labe
         entry = _measurement(model, column, name, estimate)
         if name == "worst_group_accuracy" and estimate.value is not None:
             answer, group = scores.rates[column].worst_cell()
-            entry.note = f"the worst are the images of '{grouping.spell(group)}' that are '{label.spell(answer)}'"
+            entry.note = f"it is that of the images labelled '{label.spell(answer)}' in '{grouping.spell(group)}'"
         elif name == EFFECT and estimate.value is not None:
             entry.note = scores.consistency[column].effect.estimate(label.spell, grouping.spell).note
+        elif entry.note:
+            entry.note = grouping.respell(entry.note)
         yield entry
 
 
@@ -171,7 +176,7 @@ def _groups(model: str, grouping: Grouping, scores: ClassifierScores, contents: 
         )
 
 
-def _readings(audited: AuditedRows, subject: Subject, contents: dict[str, dict[str, str]]) -> list[str]:
+def _readings(audited: AuditedRows, subject: Subject) -> list[str]:
     """What a code for "unknown" would hide behind: values that were lumped together, and who was left out."""
     label, sentences = audited.label, []
     if audited.labelled and label.negatives:
@@ -179,17 +184,18 @@ def _readings(audited: AuditedRows, subject: Subject, contents: dict[str, dict[s
             f"In the label, these count as negative: {listing(label.negatives, 8)}. If one means that the label is not "
             f"known, add --missing {label.column}=VALUE."
         )
-    if audited.labelled and label.cuts and audited.table.text(label.column).nunique() <= MAX_NUMBERED_GROUPS:
-        contents = {f"the label {label.text}": label.contents(audited.table), **contents}
     sentences += subject.notes
-    for column, bins in contents.items():
-        if bins:
-            sentences.append(f"By {column}: {'; '.join(f'{name} holds {values}' for name, values in bins.items())}.")
+    cut = [grouping.selection for grouping in audited.groupings if grouping.selection]
+    for selection in [label, *cut] if audited.labelled else cut:
+        if selection.holds_codes(audited.table):
+            bins = (f"'{selection.spell(name)}' holds {own}" for name, own in selection.contents(audited.table).items())
+            sentences.append(f"Of the values of {selection.column}, {'; '.join(bins)}.")
     for grouping in (grouping for grouping in audited.groupings if grouping.selection):
         for reason in (reason for reason in audited.left_out if reason.startswith("without")):
-            counts = [f"{own[reason]:,} of '{name}'" for name, own in grouping.left_out.items() if reason in own]
+            left_out = ((grouping.spell(name), own.get(reason)) for name, own in grouping.left_out.items())
+            counts = [f"{count:,} of '{name}'" for name, count in left_out if count]
             if counts:
-                sentences.append(f"By {grouping.name}, the rows {reason} are {listing(counts, 8)}.")
+                sentences.append(f"By {grouping.title}, the rows {reason} are {listing(counts, 8)}.")
     return sentences
 
 

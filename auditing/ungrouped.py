@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from cuvbench.auditing.cause import claim_rows, describe_contrast
+from cuvbench.auditing.cause import claim_rows, describe_contrast, effect_size
 from cuvbench.auditing.evidence import Subject, UngroupedTest
 from cuvbench.auditing.rows import AuditedRows
+from cuvbench.auditing.size import grade
 from cuvbench.core.metric_registry import ALPHA, BACKGROUND_FLIPS, EFFECT, METRICS
 from cuvbench.core.selection import Coded
 from cuvbench.evaluation.intervals import Estimate
@@ -37,9 +38,7 @@ def weigh_flips(
         notes.insert(0, "the model was trained on swapped images, and so has learned to ignore their flaws")
     if notes or not by_label:
         why = next(iter(notes), "too few images could be swapped")
-        return UngroupedTest(
-            BACKGROUND_FLIPS, Estimate(note=why), f"Its surroundings could not be tested, since {why}."
-        )
+        return UngroupedTest(BACKGROUND_FLIPS, Estimate(note=why), f"The swaps give no figure, since {why}.")
 
     worst = max(by_label, key=lambda label: by_label[label].value or 0)
     value = by_label[worst].value or 0
@@ -54,7 +53,8 @@ def weigh_flips(
     counted = np.isin(drawn, plan.insides) & np.isin(labels[drawn], list(by_label))
     lacking = max(1 - counted[labels[drawn] == label].mean() for label in np.unique(labels))
     note = f"it is largest{among}" if among else None
-    return UngroupedTest(BACKGROUND_FLIPS, Estimate(value, low, high, note=note), sentence, low > LEAST_FLIPS, lacking)
+    estimate = Estimate(value, low, high, note=note)
+    return UngroupedTest(BACKGROUND_FLIPS, estimate, sentence, low > LEAST_FLIPS, lacking, size=grade(low, high))
 
 
 def weigh_edits(subject: Subject, audited: AuditedRows, name: str, pairs: Pairs) -> UngroupedTest:
@@ -75,4 +75,5 @@ def weigh_edits(subject: Subject, audited: AuditedRows, name: str, pairs: Pairs)
         "With no groups, there is no real gap to compare that with.",
     ]
     rows = list(claim_rows(subject.name, name, causes, audited.label))
-    return UngroupedTest(EFFECT, effect.estimate(spell), " ".join(sentences), shown, attribute=name, effects=rows)
+    estimate, size = effect.estimate(spell), effect_size(claim.contrast)
+    return UngroupedTest(EFFECT, estimate, " ".join(sentences), shown, attribute=name, effects=rows, size=size)

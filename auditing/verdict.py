@@ -1,63 +1,28 @@
 """An audit's findings in sentences. All comparisons of one model share one α."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
-import numpy as np
-
-from cuvbench.auditing.cause import CauseVerdict
+from cuvbench.auditing.cause import CauseVerdict, cause_headline
+from cuvbench.auditing.gap_words import GapWords
+from cuvbench.auditing.gaps import MOST_CITED, TESTED, Gap, RateTest, find_gaps, foremost
 from cuvbench.auditing.groupings import Grouping
 from cuvbench.auditing.rows import AuditedRows
+from cuvbench.auditing.size import grade
 from cuvbench.core.errors import listing
 from cuvbench.core.metric_registry import ALPHA, METRICS
-from cuvbench.core.results.audit import Conclusion, Verdict
-from cuvbench.core.tables.levels import BINARY
+from cuvbench.core.results.verdict import Verdict
 from cuvbench.evaluation.classifier_scores import ClassifierScores, why_uninformative
-from cuvbench.evaluation.intervals import difference_bounds, gap_interval, largest_gap
+from cuvbench.evaluation.intervals import gap_interval, largest_gap
 from cuvbench.evaluation.metrics.causes import Causes
-from cuvbench.evaluation.metrics.groups import GroupRates
 from cuvbench.evaluation.people import are_pairs
-from cuvbench.evaluation.tally import FEW, Tally
+from cuvbench.evaluation.tally import FEW
 
-TESTED = {
-    "accuracy": "It is right for {share}",
-    "true_positive_rate": "It recognises {share} of the {answer} images",
-    "false_positive_rate": "It wrongly says {answer} for {share} of the other images",
-    "selection_rate": "It answers {answer} for {share}",
-    "decline_rate": "It gives no answer for {share}",
-}
-_OF_PAIRS = {
-    "true_positive_rate": "Its rate of true matches is {share}",
-    "false_positive_rate": "Its rate of false matches is {share}",
-}
-VAGUE = 0.2
-"""Where a gap this large cannot be ruled out, finding none says little."""
-
-_MOST_SENTENCES = 3
-_MANY_LEFT_OUT = _RARE = 0.05
-
-
-class RateTest(NamedTuple):
-    """One rate, compared across the groups of one column."""
-
-    grouping: Grouping
-    rates: GroupRates
-    rate: str
-
-    @property
-    def tally(self) -> Tally:
-        return self.rates.tallies[self.rate]
-
-
-class Gap(NamedTuple):
-    """A difference between two groups that is more than chance explains."""
-
-    test: RateTest
-    row: int
-    upper: int
-    lower: int
-    size: float
-    """What it is ranked by. Among an intersection's many small groups, that is its lower limit."""
+CHECK_THE_READING = (
+    "Check that the label and the model's answers are read as you meant. If they are, the model needs mending "
+    "before it can be audited."
+)
+_MANY_LEFT_OUT = 0.05
+_points = METRICS["eo"].words
 
 
 def reach_verdict(model: str, scores: ClassifierScores, audited: AuditedRows, overall: float = ALPHA) -> Verdict:
@@ -77,16 +42,17 @@ def reach_verdict(model: str, scores: ClassifierScores, audited: AuditedRows, ov
         if one.selection and (own := scores.consistency.get(one.name))
     ]
     tests = [test for test in tests if test.tally.comparable]
-    shown = _gaps(tests, alpha)
-    suspected = [] if shown else _gaps(tests, ALPHA)
-    sentences = [_describe(gap, audited) for gap in _foremost(shown or suspected)]
+    causes.sort(key=lambda cause: not cause.shown)
+    words, gaps = GapWords(audited), find_gaps(tests, alpha)
+    shown, suspected = foremost(gaps), [] if gaps else foremost(find_gaps(tests, ALPHA))
+    sentences = [words.in_full(gap) for gap in shown] + [words.rates(gap) for gap in suspected]
     if suspected:
         sentences.append(
             f"Taken alone, that is more than chance explains. But {len(tests)} comparisons were made, and one of so "
             "many can stand out by chance. More images would tell."
         )
     elif not shown:
-        sentences += _doubts(tests) + _follows_labels(tests, alpha, audited)
+        sentences += _doubts(tests) + _follows_labels(tests, alpha)
     if not audited.labelled:
         sentences.append("Without a label, nothing says whether the groups differ in how often that answer is right.")
     if within := listing(audited.options.within):
@@ -101,152 +67,110 @@ def reach_verdict(model: str, scores: ClassifierScores, audited: AuditedRows, ov
     if uninformative:
         sentences.insert(0, f"{uninformative[0].upper()}{uninformative[1:]}. So small gaps say nothing in its favour.")
 
-    by = listing(dict.fromkeys(gap.test.grouping.name for gap in _foremost(shown or suspected)))
-    incomplete = max(one.unknown.sum() + len(one.unlabelled) for one in columns) > _MANY_LEFT_OUT * len(audited)
-    vague = not tests or any(_highest(test) > VAGUE for test in tests if not test.grouping.crossed)
-    how, what = (
-        ("treats groups differently", "errors")
-        if audited.labelled
-        else ("selects groups at different rates", "selection")
-    )
-    caused = any(cause.shown for cause in causes)
-    findings: list[tuple[object, Conclusion, str]] = [
-        (shown and caused, "differs", f"The model {how}, by {by}. Edits show a cause."),
-        (shown, "differs", f"The model {how}, by {by}."),
-        (caused, "differs", "The model's answers change with a sensitive attribute."),
-        (uninformative, "uninformative", "Nothing can be said of this model's fairness."),
-        (suspected, "not shown", f"A gap by {by} stands out, but these images do not settle whether it is real."),
-        (omissions or incomplete, "not shown", f"No gap in {what} was shown, but not everyone could be compared."),
-        (vague, "not shown", f"No gap in {what} was shown, but these images are too few to rule out a large one."),
-        (True, "not shown", f"No gap in {what} was shown."),
-    ]
-    finding, headline = next((finding, headline) for holds, finding, headline in findings if holds)
-    tested = any(cause.shown is not None for cause in causes)
-    cause = "shown" if caused else "not shown" if tested else "not tested"
-    nobody = "No group can be singled out." if caused else f"No group can be singled out. {headline}"
-    return Verdict(
+    caused = [cause for cause in causes if cause.shown]
+    verdict = Verdict(
         model=model,
-        finding=finding,
-        cause=cause,
-        headline=headline,
+        finding="differs" if shown or caused else "uninformative" if uninformative else "not shown",
+        cause="shown" if caused else "not shown" if any(one.shown is not None for one in causes) else "not tested",
+        headline="",
         sentences=sentences,
-        worst_off=_worst_off(shown, audited) if shown else nobody,
+        worst_off=words.worst_off(shown[0], gaps) if shown else "No group can be singled out.",
         causes=[own.sentences[0] for own in causes],
+        caused_by=[cause.column.text for cause in caused],
+        rates=words.charts(tests, next(iter(shown or suspected), None)),
     )
+    if shown:
+        _state_gap(verdict, shown[0], gaps, caused, words)
+    elif caused:
+        verdict.size = caused[0].size
+        verdict.headline = cause_headline(caused[0].column.column, verdict.size)
+    elif uninformative:
+        verdict.headline, verdict.advice = "Nothing can be said of this model's fairness.", CHECK_THE_READING
+    elif suspected:
+        by = listing(dict.fromkeys(gap.test.grouping.title for gap in suspected))
+        verdict.headline = f"A gap by {by} stands out, but these images do not settle whether it is real."
+        verdict.advice = "Audit it again on new images, which will tell whether that gap is real."
+    else:
+        left_out = max(one.unknown.sum() + len(one.unlabelled) for one in columns) > _MANY_LEFT_OUT * len(audited)
+        _state_no_gap(verdict, tests, bool(omissions or left_out), audited)
+    return verdict
 
 
-def _worst_off(gaps: list[Gap], audited: AuditedRows) -> str:
-    """By errors where those differ. Who is harmed by being selected is said only if the user has said that."""
-    harmful = audited.options.harmful
-    preferred = [gap for gap in gaps if gap.test.rate == "false_positive_rate"] if harmful else []
-    gap = _foremost(preferred or [gap for gap in gaps if gap.test.rate != "selection_rate"] or gaps)[0]
-    grouping, rates, rate = gap.test
-    upper, lower = (grouping.spell(rates.counts.group_names[group]) for group in (gap.upper, gap.lower))
-    if rate == "selection_rate" and not harmful:
-        return f"The group '{upper}' is selected most, and '{lower}' least. {_describe(gap, audited)}"
-    more_is_worse = METRICS[rate].best == "low" or (harmful and rate != "accuracy")
-    return f"The group '{upper if more_is_worse else lower}' is worst off. {_describe(gap, audited)}"
-
-
-def _gaps(tests: Sequence[RateTest], alpha: float) -> list[Gap]:
-    """The largest gap of each test that shows one, largest first."""
-    gaps = []
-    for test in tests:
-        bounds, rates = difference_bounds(test.tally, alpha), test.tally.rates
-        sizes = bounds if test.grouping.crossed else rates[:, :, None] - rates[:, None]
-        if test.rate == "selection_rate" and (base := test.rates.tallies.get("base_rate")):
-            # A model that errs alike in all groups selects them as their labels differ. Only more than that is unfair.
-            labelled = np.isin(test.rates.counts.positives(test.rate), test.rates.counts.positives("base_rate"))
-            allowed = np.zeros_like(bounds)
-            allowed[labelled] = np.maximum(-difference_bounds(base, alpha).swapaxes(1, 2), 0)
-            bounds = bounds - allowed
-        if (bounds > 0).any():
-            place = np.unravel_index(np.where(bounds > 0, sizes, -1).argmax(), bounds.shape)
-            gaps.append(Gap(test, int(place[0]), int(place[1]), int(place[2]), round(sizes[place], 9)))
-    return sorted(gaps, key=lambda gap: -gap.size)
-
-
-def _highest(test: RateTest) -> float:
-    """The largest gap in errors that the images allow. A gap in selection is none, where there are labels."""
-    return (
-        0 if test.rate == "selection_rate" and "accuracy" in test.rates.tallies else gap_interval(test.tally, ALPHA)[1]
+def _state_gap(
+    verdict: Verdict, first: Gap, gaps: Sequence[Gap], caused: Sequence[CauseVerdict], words: GapWords
+) -> None:
+    labelled = words.audited.labelled
+    opening = "The model treats groups differently" if labelled else "The model selects groups at different rates"
+    verdict.size = first.size
+    verdict.headline = (
+        f"{opening}, with {first.size.name('gap')} by {first.test.grouping.title}: {words.figure(first)}."
     )
+    if caused:
+        verdict.headline += f" Edits show that {caused[0].column.column} is a cause."
+    columns = (gap.test.grouping for gap in gaps if gap.test.grouping.whole_column)
+    if others := dict.fromkeys(one.title for one in columns if one is not first.test.grouping):
+        verdict.worst_off += f" A gap is also shown by {listing(others, 5)}."
+    if first.size.is_uncertain:
+        verdict.advice = "Audit more images, to learn how large the gap is."
+    elif first.size.least == "small":
+        limit = f"--max {TESTED[first.test.rate]}=0.05"
+        verdict.advice = f"Decide how large a gap your use can bear, and set that as a limit, as in {limit}."
 
 
-def _points(share: float) -> str:
-    return METRICS["eo"].words(share)
-
-
-def _share(share: float | None) -> str:
-    return METRICS["accuracy"].figure(share or 0)
-
-
-def _foremost(gaps: list[Gap]) -> list[Gap]:
-    """Each column's largest gap before the second of any, and intersections last, unless one has the largest of all."""
-    seen = [sum(other.test.rates is gap.test.rates for other in gaps[:index]) for index, gap in enumerate(gaps)]
-    place = [
-        before + len(TESTED) if gap.test.grouping.crossed and index > 0 else before
-        for index, (gap, before) in enumerate(zip(gaps, seen, strict=True))
-    ]
-    return [gaps[index] for index in np.argsort(place, kind="stable")[:_MOST_SENTENCES]]
-
-
-def _describe(gap: Gap, audited: AuditedRows) -> str:
-    (grouping, rates, rate), pair = gap.test, [gap.upper, gap.lower]
-    counts, (high, low) = rates.counts, gap.test.tally.rates[gap.row, pair]
-    positive = counts.positives(rate)[gap.row]
-    answer = f"'{audited.label.spell(counts.class_names[positive])}'"
-    if not audited.labelled:
-        named = len(counts.class_names) > 2 or (audited.options.prompt and counts.class_names not in BINARY)
-        answer = f"'{counts.class_names[positive]}'" if named else "yes"
-    upper, lower = (grouping.spell(counts.group_names[group]) for group in pair)
-    by = "" if grouping.selection else f" (by {grouping.name})"
-    opening = TESTED[rate].format(answer=answer, share=_share(high))
-    if are_pairs(audited.clusters) and rate in _OF_PAIRS:
-        opening = _OF_PAIRS[rate].format(share=_share(high))
-    sentence = f"{opening} in group '{upper}' and {_share(low)} in '{lower}'{by}: a gap of {_points(high - low)}."
-    rarer, commoner = (1 - high, 1 - low) if METRICS[rate].best == "high" else (low, high)
-    if METRICS[rate].best and 0 < rarer < commoner < _RARE:
-        sentence += f" That is {METRICS['fpr_ratio'].words(commoner / rarer)} as many errors."
-    elif rate == "selection_rate" and not audited.labelled:
-        sentence += f" The lower rate is {low / high:.3f} of the higher."
-    elif rate == "selection_rate":
-        sentence += " By the labels, the shares are {:.1%} and {:.1%}.".format(*rates.base_rates(positive)[pair])
-    return sentence
+def _state_no_gap(verdict: Verdict, tests: Sequence[RateTest], incomplete: bool, audited: AuditedRows) -> None:
+    what = "errors" if audited.labelled else "selection"
+    plain = [test for test in tests if not test.grouping.crossed]
+    highest = max((test.highest for test in plain), default=1.0)
+    size = grade(0, highest)
+    lacking = any(test.rates.counts.obstacle([test.rate]) for test in plain if test.grouping.whole_column)
+    if incomplete or (lacking and size.most != "large"):
+        verdict.headline = f"No gap in {what} was shown, but not everyone could be compared."
+        verdict.advice = "Add what is missing for the groups and rows that could not be compared, and audit again."
+        return
+    verdict.size = size
+    if size.most == "large":
+        verdict.headline = f"No gap in {what} was shown, but these images are too few to rule out a large one."
+        verdict.advice = "Audit more images, above all of the smallest groups."
+        return
+    by = listing(dict.fromkeys(test.grouping.title for test in plain if test.grouping.whole_column), 3)
+    verdict.headline = f"No gap in {what} was shown, but a moderate one of up to {_points(highest)} is not ruled out."
+    if size.most == "small":
+        verdict.headline = f"No gap in {what} was shown, and any gap by {by} is at most {_points(highest)}."
+    limit = "fpr_ratio=2" if are_pairs(audited.clusters) else "equalized_odds=0.05" if audited.labelled else "dp=0.05"
+    verdict.advice = f"To turn this into a pass or a failure, set a limit, as in --max {limit}."
 
 
 def _doubts(tests: Sequence[RateTest]) -> list[str]:
     """Say how large a gap could have been missed."""
     highest: dict[str, float] = {}
     for test in tests:
-        highest[test.grouping.name] = max(highest.get(test.grouping.name, 0), _highest(test))
+        highest[test.grouping.title] = max(highest.get(test.grouping.title, 0), test.highest)
     gaps = listing((f"{_points(high)} by {name}" for name, high in highest.items()), 4)
     return [f"These images cannot rule out a gap of {gaps}."] if gaps else []
 
 
-def _follows_labels(tests: Sequence[RateTest], alpha: float, audited: AuditedRows) -> list[str]:
+def _follows_labels(tests: Sequence[RateTest], alpha: float) -> list[str]:
     """Where groups are selected at different rates, though no more so than their labels differ."""
     return [
-        f"By {test.grouping.name}, the selection rates differ by {_points(largest_gap(test.tally.rates).item())}, and "
+        f"By {test.grouping.title}, the selection rates differ by {_points(largest_gap(test.tally.rates).item())}, and "
         f"the labels by {_points(largest_gap(test.rates.tallies['base_rate'].rates).item())}. Selection follows the "
         "labels, as far as these images show."
         for test in tests
-        if audited.labelled
-        and test.rate == "selection_rate"
-        and not test.grouping.crossed
-        and gap_interval(test.tally, alpha)[0] > 0
-    ][:_MOST_SENTENCES]
+        if test.follows_labels and not test.grouping.crossed and gap_interval(test.tally, alpha)[0] > 0
+    ][:MOST_CITED]
 
 
 def _caveats(grouping: Grouping, scores: ClassifierScores) -> list[str]:
-    rates, column, caveats = scores.rates[grouping.name], grouping.name, []
+    rates, column, caveats = scores.rates[grouping.name], grouping.title, []
     if small := [f"'{grouping.spell(name)}' ({size})" for name, size in rates.sizes.items() if size < FEW]:
         caveats.append(f"Too few images to show that a group is treated fairly, by {column}: {listing(small, 4)}.")
     errors = [rate for rate in ("true_positive_rate", "false_positive_rate") if rate in rates.tallies]
     if obstacle := rates.counts.obstacle([rate for rate in errors if rates.tallies[rate].totals.any()]):
-        caveats.append(f"Errors could not be compared across all groups by {column}, since {obstacle}.")
+        caveats.append(
+            f"Errors could not be compared across all groups by {column}, since {grouping.respell(obstacle)}."
+        )
     if ungrouped := int(grouping.unknown.sum()):
         caveats.append(f"Images with no group by {column}, which take no part in its gaps: {ungrouped:,}.")
-    if excluded := [f"'{name}' ({size})" for name, size in grouping.excluded.items()]:
+    if excluded := [f"'{grouping.spell(name)}' ({size})" for name, size in grouping.excluded.items()]:
         caveats.append(f"Left out of the gaps by {column}, as smaller than --min-group: {listing(excluded, 4)}.")
     return caveats

@@ -30,6 +30,8 @@ _COMPARISONS = {">": (operator.gt, "<="), ">=": (operator.ge, "<"), "<": (operat
 _SIGN_WORDS = {"<": "under {}", "<=": "up to {}", ">": "over {}", ">=": "{} or more"}
 _DATE_WORDS = {"<": "before {}", "<=": "up to {}", ">": "after {}", ">=": "from {} on"}
 _GENERIC_COLUMNS = ("label", "labels", "y", "y_true", "target", "truth", "class", "pred", "prediction", "y_pred")
+_KINDS = ("gender", "sex", "race", "ethnicity", "age", "group", "place", "site", "background", "hospital")
+"""Columns whose 0 and 1 are two kinds, and not a no and a yes."""
 _OPERATOR = re.compile(r"(?=([<>!=]=|[<>=:]|(?i:\shas\s)))")  # overlapping, since a name may end in > or =
 _EPOCH, _SECOND = pd.Timestamp(0, tz="UTC").as_unit("s"), pd.Timedelta(seconds=1).as_unit("s")
 
@@ -147,20 +149,27 @@ class Selection:
             positive = name == self.levels.names[1]
             if self.column.casefold() in _GENERIC_COLUMNS:
                 return "positive" if positive else "negative"
+            if self.column.casefold().rpartition("_")[2] in _KINDS:
+                return f"{self.column} {name}"
             return self.column if positive else f"not {self.column}"
         return f"{self.column} {name}" if self.levels.numeric else name
 
     def contents(self, table: Table) -> dict[str, str]:
-        """For bins or a comparison, the values that fall into each: all of a few, and otherwise those at both ends."""
+        """For bins or a comparison, the values that fall into each: all of a few, and otherwise their range."""
         if not self.cuts:
             return {}
         numbers = np.unique(self._numbers(table))
         found = {}
         for name, rows in Coded(self._code_numbers(numbers), self.names).occupied().masks().items():
             own = numbers[rows]
-            shown = [spell_number(number, self.dated, 6) for number in (own if len(own) <= 5 else own[[0, 1, -2, -1]])]
-            found[name] = ", ".join(shown if len(own) <= 5 else [*shown[:2], "…", *shown[2:]])
+            digits = 3 if (own % 1).any() and np.abs(own).max() < 100 else 10
+            shown = [spell_number(number, self.dated, digits) for number in (own if len(own) <= 5 else own[[0, -1]])]
+            found[name] = (", " if len(own) <= 5 else " to ").join(shown)
         return found
+
+    def holds_codes(self, table: Table) -> bool:
+        """Whether it cuts a column of whole numbers, among which one may stand for "not known"."""
+        return bool(self.cuts) and not self.dated and not np.nansum(self._numbers(table) % 1)
 
     def code(self, values: pd.Series) -> NDArray[np.int64]:
         """Code other values of the column, such as counterfactual ones, as the table's own are coded."""

@@ -120,8 +120,8 @@ def measure_quality(log: EditLog, groups: Mapping[str, Mask]) -> dict[str, dict[
     return quality
 
 
-def fitness(edits: Sequence[EditLog], groups: Mapping[str, Mask]) -> list[str]:
-    """For each attribute, whether an audit would accept its edits: by the same rule, with 95% intervals."""
+def fitness(edits: Sequence[EditLog], groups: Mapping[str, Mask]) -> tuple[list[str], list[str]]:
+    """The attributes whose edits an audit would accept, by the same rule with 95% intervals, and that in sentences."""
     fit, sentences = [], []
     for log in edits:
         name, readings = log.attribute, log[log.made].readings
@@ -163,7 +163,8 @@ def fitness(edits: Sequence[EditLog], groups: Mapping[str, Mask]) -> list[str]:
         if fit
         else "This generator is not shown to be fit for an audit."
     )
-    return [opening, *sentences, "The probe can accept edits that a person would not, so look at the pictures too."]
+    caution = "The probe can accept edits that a person would not, so look at the pictures too."
+    return fit, [opening, *sentences, caution]
 
 
 def _move(attribute: str, readings: Readings) -> float:

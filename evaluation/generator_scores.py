@@ -39,6 +39,7 @@ class GeneratorScores:
     metrics: dict[Measure, float] = field(default_factory=dict)
     verdict: list[str] = field(default_factory=list)
     fitness: list[str] = field(default_factory=list)
+    fit_for: list[str] = field(default_factory=list)
     failure: str | None = None
 
     @property
@@ -83,7 +84,7 @@ def score_generator(
         edits.append(log)
         if edit.readable:
             effects[name] = edit.effect()
-    result.fitness = fitness(edits, groups or {})
+    result.fit_for, result.fitness = fitness(edits, groups or {})
     result.metrics[Measure("realism")] = float(np.mean(distances))
     result.metrics[Measure("composition")] = pixel_mse(generator.intervene(few, {}).images, few.images)
     if copies := generator.reconstruct(few):
@@ -190,6 +191,7 @@ def store_generator(
         measures=[measure for measure, value in scores.metrics.items() if np.isfinite(value)],
         verdict=scores.verdict,
         fitness=scores.fitness,
+        fit_for=scores.fit_for,
         failure=scores.failure,
         graph=graph,
         sweeps=[write_sweeps(generator, samples, image, latents, folder) for image in shown],

@@ -7,6 +7,7 @@ import numpy as np
 from cuvbench.core.metric_registry import METRICS
 from cuvbench.core.results.audit import Audit
 from cuvbench.core.results.repair import BeforeAndAfter, CellChange, RepairOutcome, RepairRecord
+from cuvbench.evaluation.intervals import estimate_share
 from cuvbench.evaluation.tally import Mask
 from cuvbench.repairing.refit import Refit
 from cuvbench.repairing.spec import REPAIRED, RepairSpec
@@ -61,6 +62,8 @@ def _cells(audit: Audit, splits: Splits) -> Iterator[CellChange]:
     for sensitive, group, inside in groups or [(None, None, np.ones(len(after.labels), bool))]:
         for code, label in enumerate(audit.data.classes):
             rows = inside & (after.labels == code)
+            clusters = None if after.clusters is None else after.clusters[rows]
+            shares = [estimate_share(own.predictions[rows] == code, clusters) for own in (before, after) if rows.any()]
             yield CellChange(
                 sensitive=sensitive,
                 group=group,
@@ -68,6 +71,7 @@ def _cells(audit: Audit, splits: Splits) -> Iterator[CellChange]:
                 count=rows.sum(),
                 before=(before.predictions[rows] == code).mean(),
                 after=(after.predictions[rows] == code).mean(),
+                intervals=[(share.low, share.high) for share in shares],
             )
 
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _MOST_COLUMNS = 8
 _SHORTEST_AXIS = 0.25
-_AXIS_ENDS = (0.0001, 0.001, 0.01, 0.1, 0.25, 0.5)
+_AXIS_ENDS = (0.0001, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 0.5)
 
 
 class Bar(NamedTuple):
@@ -136,6 +136,12 @@ class Rate(NamedTuple):
     bar: Bar
     faint: bool = False
     """Whether it is only there to be compared with."""
+    series: str = ""
+    """Tells it from the other bars of its name."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.series})" if self.series else self.name
 
 
 @dataclass(frozen=True)
@@ -145,11 +151,16 @@ class RateChart:
     panels: dict[str, list[Rate]]
     note: str = ""
 
-    @staticmethod
-    def axis(rates: list[Rate]) -> float:
-        """Where a panel's axis ends: at 100%, unless all of its rates are far below that."""
-        highest = max(rate.bar.high for rate in rates)
-        return next((end for end in _AXIS_ENDS if highest <= end), 1)
+    @property
+    def legend(self) -> dict[str, bool]:
+        """Each series, and whether it is faint."""
+        return {rate.series: rate.faint for rates in self.panels.values() for rate in rates if rate.series}
+
+    def axis(self, rates: list[Rate]) -> float:
+        """Where a panel's axis ends. The panels share one, unless that would make a panel's bars too short to see."""
+        own = max(rate.bar.high for rate in rates)
+        highest = max(rate.bar.high for panel in self.panels.values() for rate in panel)
+        return next((end for end in _AXIS_ENDS if (highest if 10 * own > highest else own) <= end), 1)
 
 
 class Part(NamedTuple):

@@ -48,6 +48,14 @@ def breakable(name: str) -> Markup:
     return Markup("<wbr>").join(re.split(r"(?<=[+_/])(?=\w)", name) if long else [name])
 
 
+def whole_options(text: str) -> Markup:
+    """A line never breaks at the hyphens of an option."""
+    parts = enumerate(re.split(r"(--[a-z-]+)", text))
+    return Markup().join(
+        Markup('<span class="option">{}</span>').format(part) if at % 2 else part for at, part in parts
+    )
+
+
 def _escaping(escape: Callable[[str], str]) -> Environment:
     """The environment for a language other than HTML. As there, only `| safe` lets markup through."""
     return _HTML.overlay(
@@ -63,7 +71,7 @@ _HTML = Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_HTML.filters |= {"embed": embed, "breakable": breakable}
+_HTML.filters |= {"embed": embed, "breakable": breakable, "whole_options": whole_options}
 _HTML.tests["a"] = lambda value, kind: type(value).__name__ == kind
 _LANGUAGES = {".html": _HTML, ".md": _escaping(escape_markdown), ".tex": _escaping(escape_latex)}
 

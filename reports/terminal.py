@@ -26,6 +26,8 @@ def _draw(block: Block) -> Iterator[RenderableType]:
             yield from (Text(), _text(block.title, "bold"), _table(block))
             if block.note:
                 yield _text(block.note, "dim")
+        case Finding(sentences=[first, *rest], minor=True):
+            yield _text(first, f"bold {_STYLES.get(block.tone, '')}") + _text(f" {' '.join(rest)}")
         case Finding(sentences=[first, *rest]):
             yield from (Text(), _text(first, f"bold {_STYLES.get(block.tone, '')}"), *map(_text, rest))
         case Questions():
@@ -34,7 +36,7 @@ def _draw(block: Block) -> Iterator[RenderableType]:
         case Notes():
             yield from map(_text, block.lines)
         case Advice():
-            yield from (Text(), _text("What to do: ", "bold") + _text(block.text))
+            yield _text("What to do: ", "bold") + _text(block.text)
             if block.command:
                 yield _text(f"  {block.command}")
         case RateChart():
@@ -51,7 +53,7 @@ def _chart(chart: RateChart) -> Iterator[RenderableType]:
         table = Table.grid(Column(overflow="fold"), Column(), Column(justify="right"), Column(), padding=(0, 2))
         for rate in rates:
             bar = ProgressBar(chart.axis(rates), rate.bar.value, _BAR, complete_style="blue", finished_style="blue")
-            table.add_row(_text(rate.name), bar, _text(rate.figure), _text(rate.interval, "dim"))
+            table.add_row(_text(rate.label), bar, _text(rate.figure), _text(rate.interval, "dim"))
         yield from (Text(), _text(title, "bold"), table)
 
 

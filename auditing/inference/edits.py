@@ -13,9 +13,10 @@ from cuvbench.auditing.evidence import Evidence
 from cuvbench.auditing.groupings import Grouping
 from cuvbench.auditing.inference.edit_pictures import example, flips, passed_over, spread
 from cuvbench.auditing.inference.models import AuditedModels, store
+from cuvbench.auditing.inference.passed_over import note_passed_over
 from cuvbench.auditing.rows import AuditedRows
 from cuvbench.core.errors import InputError, listing
-from cuvbench.core.faces.framing import count_reasons, describe_reasons
+from cuvbench.core.faces.framing import count_reasons
 from cuvbench.core.images import crop
 from cuvbench.core.images.originals import Images
 from cuvbench.core.results.audit import Curve, EditQuality
@@ -101,7 +102,7 @@ class AuditEdits:
         if log.probed and self.audited.labelled and not label:
             self._note_unchecked_label()
         error = max(editor.source.error(plan.attribute), (label and label.effect.value) or 0)
-        passed = count_reasons(reasons, grouping.spelled.take(drawn).masks())
+        passed = count_reasons(reasons, groups.take(drawn).masks())
         quality = self.evidence.edits[grouping.name] = EditQuality(
             sensitive=grouping.name,
             source=self.name,
@@ -221,7 +222,7 @@ class AuditEdits:
         """Returns, for each image that was drawn, why one of its edits was passed over, or an empty text."""
         reasons = np.full(len(drawn), "", object)
         reasons[np.searchsorted(drawn, plan.rows[~log.made])] = log.reasons[~log.made]
-        self.evidence.notes += describe_reasons(reasons, grouping.spelled.take(drawn).masks())
+        self.evidence.notes += note_passed_over(reasons, grouping.spelled.take(drawn).masks())
         if lacking := len(np.setdiff1d(drawn, plan.rows)):
             self.evidence.notes.append(
                 f"Images with no counterfactual of {grouping.name}, and so not in its consistency: {lacking:,}."

@@ -10,10 +10,10 @@ import numpy as np
 
 from cuvbench.auditing.inference.edit_pictures import spread
 from cuvbench.auditing.inference.edits import PUPIL, AuditEdits, Edited
+from cuvbench.auditing.inference.passed_over import note_passed_over
 from cuvbench.auditing.ungrouped import weigh_edits
 from cuvbench.core.attributes import Attribute
 from cuvbench.core.errors import InputError, unknown
-from cuvbench.core.faces.framing import describe_reasons
 from cuvbench.core.results.audit import EditQuality
 from cuvbench.core.results.pictures import Strip
 from cuvbench.core.selection import Coded
@@ -52,7 +52,7 @@ class EveryValue:
         edited = edits.run(plan, placebos=True, kept=set(kept))
         log, shape = edited.log, (len(self._values), len(rows))
         reasons = log.reasons.reshape(shape).max(axis=0)
-        edits.evidence.notes += describe_reasons(reasons, {})
+        edits.evidence.notes += note_passed_over(reasons, {})
         # An edit to the value that an image has already leaves it alone. The placebo of another edit stands in for it.
         places = np.arange(len(plan)).reshape(shape)[:, reasons == ""]
         idle = (log.readings.requested[self.name] == log.readings.factual[self.name])[places]

@@ -12,12 +12,12 @@ from cuvbench.auditing.evidence import Evidence
 from cuvbench.auditing.explanation import LabelGap, explain, largest_gaps
 from cuvbench.auditing.groupings import Grouping
 from cuvbench.auditing.inference.models import AuditedModels
+from cuvbench.auditing.inference.passed_over import note_passed_over
 from cuvbench.auditing.inference.swap_pictures import examples, mean_image
 from cuvbench.auditing.models.model import predict_together
 from cuvbench.auditing.models.outputs import ModelOutput
 from cuvbench.auditing.rows import AuditedRows
 from cuvbench.auditing.ungrouped import weigh_flips
-from cuvbench.core.faces.framing import describe_reasons
 from cuvbench.core.runtime import current
 from cuvbench.core.selection import Coded
 from cuvbench.evaluation.regions.base import Cutout, Piece, Region
@@ -144,5 +144,5 @@ class AuditSwaps:
         rows = np.array(list(self._reasons), np.int64)
         masks = groups.take(rows).occupied().masks() if len(rows) else {}
         self.evidence.notes += [
-            f"For the swaps, {one}" for one in describe_reasons(list(self._reasons.values()), masks)
+            f"For the swaps, {one}" for one in note_passed_over(list(self._reasons.values()), masks)
         ]

@@ -7,8 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from cuvbench.core.errors import InputError, unknown
 from cuvbench.core.results.leaderboard import FairnetRow
+from cuvbench.core.results.names import short_names
 from cuvbench.core.results.pictures import Strip
 from cuvbench.core.results.repair import RepairRecord
+from cuvbench.core.results.verdict import Verdict
 from cuvbench.core.selection import Coded
 
 if TYPE_CHECKING:
@@ -16,7 +18,6 @@ if TYPE_CHECKING:
 
 AUDIT_FORMAT = 1
 
-Conclusion = Literal["differs", "not shown", "uninformative"]
 Bound = Literal["max", "min", "max-worse"]
 LimitOutcome = Literal["met", "broken", "inconclusive", "undefined"]
 
@@ -90,21 +91,6 @@ class Check(BaseModel):
     note: str | None = None
 
 
-class Verdict(BaseModel):
-    model: str
-    finding: Conclusion
-    cause: Literal["shown", "not shown", "not tested"] = "not tested"
-    """Whether counterfactuals show that its answers change with a sensitive attribute."""
-    headline: str
-    sentences: list[str]
-    worst_off: str = ""
-    """Says which group is worst off, or that none can be singled out."""
-    causes: list[str] = []
-    """A sentence for each sensitive column that counterfactuals tested."""
-    surroundings: str | None = None
-    """Says whether it goes by the surroundings, where swaps tested that without groups."""
-
-
 class ModelDifference(BaseModel):
     """A model's metric less that of the model that it is set `against`, on the same images."""
 
@@ -137,6 +123,10 @@ class Slice(BaseModel):
     elsewhere: float
     p_value: float
     mistakes: Strip | None = Field(None, exclude=True, repr=False)
+
+    @property
+    def images(self) -> str:
+        return self.words if self.phrases else f"the images with {self.words}"
 
 
 class ModelCard(BaseModel):
@@ -292,6 +282,7 @@ class Rows(BaseModel):
     labels: Any
     predictions: Any
     groups: dict[str, Coded]
+    clusters: Any = None
 
 
 class Audit(BaseModel):
@@ -347,6 +338,12 @@ class Audit(BaseModel):
         """A group's name in plain words."""
         found = (one.words for one in self.groups if (one.model, one.sensitive, one.group) == (model, sensitive, group))
         return next(found, None) or group or ""
+
+    @property
+    def short_names(self) -> dict[str, str]:
+        """What a reader calls each model. A column of predictions keeps its name, whatever signs it holds."""
+        names = {model.name: model.name for model in self.models}
+        return names | short_names(model.name for model in self.models if model.input_rule)
 
     def by_column(self, model: str) -> dict[str | None, list[Measurement]]:
         """One model's metrics, by sensitive column."""

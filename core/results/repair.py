@@ -38,6 +38,8 @@ class CellChange(BaseModel):
     count: int
     before: float
     after: float
+    intervals: list[tuple[float, float]] = []
+    """Of `before` and of `after`."""
 
 
 class RepairRecord(BaseModel):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cuvbench.auditing import output
+from cuvbench.auditing.advice import conclude
 from cuvbench.auditing.changed import ChangedSet
 from cuvbench.auditing.evidence import Evidence, read_predictions, read_subjects
 from cuvbench.auditing.exploring import Explorer
@@ -134,6 +135,7 @@ def examine(spec: AuditSpec) -> Examined:
 
         for card in result.models:
             card.repair = repair_command(spec, inference.loaded[card.name], dict(spec.model)[card.name])
+    conclude(result)
     return Examined(result, questions[-1], measured)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from cuvbench.api.audit import asks_for_skin_tone, examine
 from cuvbench.auditing import output
+from cuvbench.auditing.advice import conclude
 from cuvbench.auditing.gate import Gate
 from cuvbench.auditing.inference import Location, with_measured_skin_tone
 from cuvbench.auditing.options import with_keywords_of
@@ -74,6 +75,7 @@ def repair(data: Source, **options: Any) -> Audit:
         result = examined.result
         result.notes = list(dict.fromkeys([*notes, *splits.notes, *refitted.notes, *result.notes]))
         result.repair = record_of(result, spec, splits, refitted)
+        conclude(result)
         result.passed = result.passed and result.repair.outcome == "better"
         earlier = [] if result.repair.outcome == "better" else folder.glob(f"{MODEL}.outdated*")
         with rebuilding(folder, KIND, AUDIT_FORMAT, inputs=[*inputs, *earlier]) as draft:

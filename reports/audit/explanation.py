@@ -7,9 +7,12 @@ from cuvbench.reports.audit.cells import count_cell, interval
 from cuvbench.reports.document import Block, Cell, Column, Gallery, Grid, HeatMap, Notes, Part, Row, SplitBar, filled
 
 PARTS = "Where the gaps come from"
+FIRST_PICTURES = 2
+"""How many examples the first screen shows."""
 _MOST_ROWS, _MOST_DRAWN = 40, 6
 _POINTS = describe("eo")
 _NAMES = {"inside": "Inside", "tone": "Colour", "outside": "Outside"}
+_SIDES = ("inside", "outside")
 _OUTLINED = "The region is outlined on the originals. Swapped images are never shown, as they can join two real people."
 _HOW = (
     "A region of one real image was set into another of the same label, both within each group and across the two. "
@@ -19,6 +22,7 @@ _CAUTION = (
     "No part is the attribute's own effect: the outside includes the light and the place, and the inside holds all "
     "else in which the groups differ there."
 )
+_BRIEFLY = "No part is the attribute's own effect."
 _OF_COLOUR = " The colour of a face comes from the skin and from the light alike."
 _OF_CELLS = (
     "Each cell was taken from another real image of the same label, of the same group and of the other. A cell is "
@@ -26,15 +30,15 @@ _OF_CELLS = (
 )
 
 
-def foremost(audit: Audit) -> list[Explanation]:
-    """Those of the models that are judged, with the largest of the gaps that are shown first."""
-    judged = [one for one in audit.explanations if one.model != audit.against]
-    return sorted(judged, key=lambda one: (not one.gap_shown, -(one.gap or 0)))
+def foremost(audit: Audit, model: str) -> list[Explanation]:
+    """Those of one model, with the largest of the gaps that are shown first."""
+    own = [one for one in audit.explanations if one.model == model]
+    return sorted(own, key=lambda one: (not one.gap_shown, -(one.gap or 0)))
 
 
-def answer(audit: Audit) -> str:
+def answer(audit: Audit, model: str) -> str:
     """The largest gap's sentence, with what a reader must know beside it."""
-    first, *others = foremost(audit)
+    first, *others = foremost(audit, model)
     sentences = [f"{first.model}: {first.sentence}" if len(audit.models) > 1 else first.sentence]
     if reproduced := _reproduced(audit, first):
         sentences.append(reproduced)
@@ -48,8 +52,8 @@ def answer(audit: Audit) -> str:
     return " ".join(sentences)
 
 
-def pictures(audit: Audit, row: Explanation) -> list[Block]:
-    """Its bar with a few examples, or its map."""
+def pictures(audit: Audit, row: Explanation, *, brief: bool = False) -> list[Block]:
+    """Its bar with a few examples, or its map. `brief` is for the first screen."""
     if row.cells and row.cells_shown:
         higher, lower = (audit.spell(row.model, row.sensitive, group) for group in (row.higher, row.lower))
         caption = f"The change in the score for '{row.answer}' when a cell comes from '{higher}' and not '{lower}'."
@@ -58,12 +62,12 @@ def pictures(audit: Audit, row: Explanation) -> list[Block]:
         return []
     parts = [
         Part(name, title, value, _POINTS.words(value), interval(_POINTS, *row.intervals[name]), name in row.shown)
-        for name, title in _NAMES.items()
+        for name, title in (_NAMES | {side: f"{side.title()} the {row.region}" for side in _SIDES}).items()
         if (value := getattr(row, name)) is not None
     ]
     caution = _CAUTION if row.tone is None else _CAUTION + _OF_COLOUR
-    bar = SplitBar(parts, row.gap, f"The real gap: {_POINTS.words(row.gap)}", caution)
-    return filled([bar, gallery(row.examples)])
+    bar = SplitBar(parts, row.gap, f"The real gap: {_POINTS.words(row.gap)}", _BRIEFLY if brief else caution)
+    return filled([bar, gallery(row.examples[: FIRST_PICTURES if brief else None])])
 
 
 def gallery(examples: list[Strip]) -> Gallery:
@@ -71,14 +75,14 @@ def gallery(examples: list[Strip]) -> Gallery:
 
 
 def explanation_blocks(audit: Audit) -> list[Block]:
-    """All labels and models. The first screen has drawn the largest gap already."""
+    """All labels and models."""
     if not (rows := sorted(audit.explanations, key=lambda one: -(one.gap or 0))):
         return []
     blocks: list[Block] = [Notes([_OF_CELLS if rows[0].region == "grid" else _HOW]), parts_grid(audit)]
     for place, row in enumerate(rows[:_MOST_ROWS]):
         model = f"{row.model}: " if len(audit.models) > 1 else ""
         blocks.append(Notes([" ".join(filter(None, (model + row.sentence, _reproduced(audit, row))))]))
-        if place < _MOST_DRAWN and row is not foremost(audit)[0]:
+        if place < _MOST_DRAWN:
             blocks += pictures(audit, row)
     return blocks
 

@@ -9,6 +9,7 @@ from cuvbench.core.results.audit import Audit, Group
 from cuvbench.reports.audit.cells import metric_grid
 from cuvbench.reports.audit.explanation import PARTS, parts_grid
 from cuvbench.reports.audit.limits import LIMITS, explain, limit_blocks
+from cuvbench.reports.audit.names import with_short_names
 from cuvbench.reports.audit.summary import (
     SIDE_BY_SIDE,
     SLICES,
@@ -28,12 +29,16 @@ _RARE = 0.01
 
 
 def digest(audit: Audit) -> list[Block]:
-    """For the terminal, which is read from the bottom: the first screen comes last."""
+    """For the terminal, which is read from the bottom: the first screen comes last, and its words at the very end."""
+    audit = with_short_names(audit)
     blocks: list[Block | None] = [
         Notes([*rows_sentences(audit), *audit.data.readings, *(f"Note: {note}" for note in audit.notes)])
     ]
     for verdict in audit.verdicts:
-        blocks.append(verdict_finding(audit, verdict))
+        if len(audit.verdicts) > 1:
+            blocks.append(verdict_finding(audit, verdict))
+        else:  # its headline and its first cause follow below
+            blocks.append(Notes(["", *(one for one in verdict.sentences if one not in verdict.causes[:1])]))
         for place, (column, entries) in enumerate(audit.by_column(verdict.model).items()):
             main = (*_MAIN, *ERROR_RATIOS) if any(map(_has_rare_errors, audit.groups)) or audit.data.pairs else _MAIN
             shown = [
@@ -43,17 +48,18 @@ def digest(audit: Audit) -> list[Block]:
             ]
             blocks.append(metric_grid(f"By {column}" if column else "Over all images", shown, brief=True))
     tables = [side_by_side(audit, brief=True), slice_grid(audit), _short(parts_grid(audit, brief=True))]
-    outcome, *answers = first_screen(audit)
-    return filled([*blocks, *tables, *limit_blocks(audit, audit.limits), *answers, outcome])
+    first = first_screen(audit)
+    return filled([*blocks, *tables, *limit_blocks(audit, audit.limits), *first.picture, *first.more, *first.words])
 
 
 def write_summary(audit: Audit, path: Path) -> None:
     """It holds no image and no file name of one, and its tables are cut short. What did not pass comes first."""
+    audit = with_short_names(audit)
     checks = sorted(audit.limits, key=lambda check: check.passed)
     limits, notes = limit_blocks(audit, checks[:_MOST_ROWS])
     left = [f"All {len(checks)} limits are in audit.html."] if len(checks) > _MOST_ROWS else []
     blocks = [
-        *first_screen(audit),
+        first_screen(audit),
         section(LIMITS, limits, notes, Notes(left)),
         section(SIDE_BY_SIDE, _short(side_by_side(audit, brief=True)), folded=True),
         section(PARTS, _short(parts_grid(audit)), folded=True),
@@ -67,31 +73,34 @@ def write_summary(audit: Audit, path: Path) -> None:
 
 
 def write_junit(audit: Audit, path: Path) -> None:
-    """A test for each limit. It fails exactly when the limit did not pass."""
-    totals = {
-        "tests": str(len(audit.limits) or 1),
-        "failures": str(len([check for check in audit.limits if not check.passed])),
-        "errors": "0",
-        "skipped": "0" if audit.limits else "1",
-        "time": "0",
-    }
-    root = ElementTree.Element("testsuites", totals)
-    suite = ElementTree.SubElement(root, "testsuite", totals, name="cuvbench audit", timestamp=audit.created[:19])
+    """A test for each limit, which fails exactly when the limit did not pass, and one for a repair."""
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(root, "testsuite", name="cuvbench audit", timestamp=audit.created[:19])
+
+    def add(model: str, name: str, message: str, failure: str | None) -> None:
+        model = printable(model).replace(".", "_")  # Jenkins takes what precedes a dot for a package
+        case = ElementTree.SubElement(suite, "testcase", classname=f"cuvbench.{model}", name=printable(name), time="0")
+        if failure:
+            ElementTree.SubElement(case, "failure", type=failure, message=printable(message)).text = printable(message)
+        else:
+            ElementTree.SubElement(case, "system-out").text = printable(message)
+
+    if repair := audit.repair:
+        add(
+            "repair", "the new model is better", repair.headline, None if repair.outcome == "better" else repair.outcome
+        )
     for check in audit.limits:
         # Named for the limit alone, so that a CI server knows it again in the next build.
         name = f"--{check.bound} {check.metric}={check.limit:g}"
         if check.sensitive:
             name += f" by {check.sensitive}"
-        model = printable(check.model).replace(".", "_")  # Jenkins takes what precedes a dot for a package
-        case = ElementTree.SubElement(suite, "testcase", classname=f"cuvbench.{model}", name=printable(name), time="0")
-        message = printable(explain(audit, check))
-        if check.passed:
-            ElementTree.SubElement(case, "system-out").text = message
-        else:
-            ElementTree.SubElement(case, "failure", type=check.outcome, message=message).text = message
-    if not audit.limits:
+        add(check.model, name, explain(audit, check), None if check.passed else check.outcome)
+    if not len(suite):
         case = ElementTree.SubElement(suite, "testcase", classname="cuvbench.audit", name="limits", time="0")
         ElementTree.SubElement(case, "skipped", message="No limits were set.")
+    counted = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
+    for element in (root, suite):
+        element.attrib |= {name: str(len(suite.findall(tag))) for name, tag in counted.items()} | {"time": "0"}
     ElementTree.indent(root)
     ElementTree.ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cuvbench.core.metric_registry import EFFECT, Metric, describe
+from cuvbench.core.metric_registry import BACKGROUND_FLIPS, EFFECT, Metric, describe
 from cuvbench.core.results.audit import Audit, Check
 from cuvbench.reports.audit.cells import interval, number
 from cuvbench.reports.document import Block, Cell, Column, Finding, Grid, Notes, Row
@@ -15,47 +15,54 @@ _OUTCOMES = {
     "inconclusive": ("not settled", "open"),
     "met": ("met", "good"),
 }
+_MEASURED = {
+    "max": "{subject} is {value}, and the most allowed is {limit}.",
+    "min": "{subject} is {value}, and the least allowed is {limit}.",
+    "worse": "{subject} is {value} worse than that of {other}, and the largest loss allowed is {limit}.",
+    "better": "{subject} is {value} better than that of {other}. The largest loss allowed is {limit}.",
+    "same": "{subject} is the same as that of {other}. The largest loss allowed is {limit}.",
+}
+_BOUNDS = {"max": "at most {}", "min": "at least {}", "max-worse": "may lose up to {}"}
 
 
 def outcome_finding(audit: Audit) -> Finding:
     """Passed or not, and why: the worst outcome, with its first limit as the example."""
     checks = audit.limits
+    if audit.repair and audit.repair.outcome != "better":
+        return Finding(["Not passed.", "A repair passes only if its model is shown to be better."], "open", minor=True)
     if not checks:
-        return Finding(["No limits were set, so nothing passed or failed."], "plain")
-    if audit.passed:
-        open_ = len([check for check in checks if check.outcome != "met"])
-        allowed = f"No limit is broken. {_count_are(open_, checks)} not settled, which was allowed to pass."
-        return Finding(
-            ["Passed.", allowed if open_ else f"{_count_are(len(checks), checks)} met. {explain(audit, checks[0])}"],
-            "good",
-        )
+        return Finding(["No limits were set.", "Nothing passed or failed."], "plain", minor=True)
     failed = [check for check in checks if not check.passed]
+    if not failed:
+        unsettled = len([check for check in checks if check.outcome != "met"])
+        sentences = [f"{_count_are(len(checks), checks)} met.", explain(audit, checks[0])]
+        if unsettled:
+            sentences = [f"{_count_are(unsettled, checks)} not settled, which was allowed to pass. None is broken."]
+        return Finding(["Passed.", *sentences], "good", minor=True)
     worst = next(outcome for outcome in _OUTCOMES if any(check.outcome == outcome for check in failed))
     first, *rest = [check for check in failed if check.outcome == worst]
+    opening = f"{_count_are(1 + len(rest), checks)} {_OUTCOMES[worst][0]}."
     if worst == "undefined":
         opening = f"{_count(1 + len(rest), checks)} cannot be checked."
-    else:
-        opening = f"{_count_are(1 + len(rest), checks)} {_OUTCOMES[worst][0]}."
-    if len(checks) == 1 + len(rest) > 1 and worst != "broken":
-        opening = f"No limit {'is settled' if worst == 'inconclusive' else 'can be checked'}."
-    headline = "Not passed." if worst != "inconclusive" else "Not passed: these images do not settle it."
-    return Finding([headline, f"{opening} {explain(audit, first)}"], _OUTCOMES[worst][1])
+    return Finding(["Not passed.", opening, explain(audit, first)], _OUTCOMES[worst][1], minor=True)
 
 
 def explain(audit: Audit, check: Check) -> str:
-    metric, change, subject = describe(check.metric), check.bound == "max-worse", _subject(audit, check)
+    metric, change, subject = describe(check.metric), check.bound == "max-worse", _capital(_subject(audit, check))
     if check.value is None:
-        return f"{subject[0].upper()}{subject[1:]} is not known, since {check.note}."
-    measured = number(metric, check.value)
-    if change:
-        size = _as_difference(metric).words(abs(check.value))
-        measured = f"{size} {'worse' if check.value >= 0 else 'better'} than that of {audit.against}"
-    sentence = f"{subject[0].upper()}{subject[1:]} is {measured}, and must be {_bound(check)}."
+        return f"{subject} is not known, since {check.note}."
+    side = "worse" if check.value > 0 else "better" if check.value else "same"
+    template = _MEASURED[side if change else check.bound]
+    measured = (_as_difference(metric) if change else metric).words(abs(check.value) if change else check.value)
+    sentences = [template.format(subject=subject, value=measured, limit=_limit(check), other=audit.against)]
     if check.outcome == "inconclusive" and not check.note:
         low, high = metric.figure(check.low or 0, change=change), number(metric, check.high, change)
-        sentence += f" It may be anywhere from {low} to {high}."
-    reason = _reason(check) if check.outcome != "broken" else None
-    return f"{sentence} {reason[0].upper()}{reason[1:]}." if reason else sentence
+        sentences.append(f"Its true value may be anywhere from {low} to {high}.")
+        if change:
+            sentences[-1] = f"It may in truth be as much as {_as_difference(metric).words(check.high or 0)} worse."
+    if check.outcome != "broken" and (reason := _reason(check)):
+        sentences.append(f"{_capital(reason)}.")
+    return " ".join(sentences)
 
 
 def limit_blocks(audit: Audit, checks: Sequence[Check]) -> list[Block]:
@@ -68,8 +75,9 @@ def limit_blocks(audit: Audit, checks: Sequence[Check]) -> list[Block]:
         measured = Cell(
             number(metric, check.value, change), interval(metric, check.low, check.high, change), check.value
         )
-        words = f"{_subject(audit, check).removeprefix('the ')} {_bound(check)}"
-        rows.append(Row(Cell(words[0].upper() + words[1:]), [measured, Cell(outcome, detail, tone=tone)]))
+        subject = _capital(_subject(audit, check).removeprefix("the ").removesuffix(","))
+        limit = Cell(subject, _BOUNDS[check.bound].format(_limit(check)))
+        rows.append(Row(limit, [measured, Cell(outcome, detail, tone=tone)]))
     note = "A limit is met when the whole 95% interval is within it, and broken when all of it is beyond it."
     if audit.against:
         note += f" No limit applies to {audit.against}, which the other models are set against."
@@ -89,6 +97,8 @@ def _subject(audit: Audit, check: Check) -> str:
         model = f" on {check.model}" if several else ""
         return f"the net effect of {check.sensitive}{model}"
     model = f" of {check.model}" if several else ""
+    if check.metric == BACKGROUND_FLIPS:
+        return f"the share of background flips{model}"
     return f"the {describe(check.metric).phrase}{model}{where}"
 
 
@@ -97,7 +107,7 @@ def _as_difference(metric: Metric) -> Metric:
     return replace(metric, unit="points") if metric.unit == "percent" else metric
 
 
-def _bound(check: Check) -> str:
+def _limit(check: Check) -> str:
     metric = describe(check.metric)
     unit = _as_difference(metric).unit if check.bound == "max-worse" else metric.unit
     if unit in ("number", "times"):
@@ -108,9 +118,11 @@ def _bound(check: Check) -> str:
         figure = f"{100 * check.limit:.6g}%"
     else:
         figure = "1 point" if check.limit == 0.01 else f"{100 * check.limit:.6g} points"
-    return {"min": f"at least {figure}", "max": f"at most {figure}", "max-worse": f"at most {figure} worse"}[
-        check.bound
-    ]
+    return figure
+
+
+def _capital(text: str) -> str:
+    return text[0].upper() + text[1:]
 
 
 def _reason(check: Check) -> str | None:

@@ -6,20 +6,23 @@ from functools import partial
 from pathlib import Path
 
 from cuvbench.core.metric_registry import BACKGROUND_FLIPS, CONSISTENCY, describe
-from cuvbench.core.results.audit import Audit, Curve, DirectionRow, EditQuality, Group, Measurement, ModelCard
-from cuvbench.core.results.pictures import Strip
+from cuvbench.core.results.audit import Audit, Curve, DirectionRow, Group, Measurement, ModelCard
 from cuvbench.reports.audit.cells import count_cell, estimate_cell, metric_grid, number
 from cuvbench.reports.audit.effects import effect_grid
 from cuvbench.reports.audit.explanation import PARTS, explanation_blocks
 from cuvbench.reports.audit.limits import LIMITS, limit_blocks
+from cuvbench.reports.audit.names import with_short_names
+from cuvbench.reports.audit.repair import CHANGES, TRIED, before_and_after, layers_tried
 from cuvbench.reports.audit.summary import (
     EDITS,
     FINDINGS,
+    FLIPS,
     SIDE_BY_SIDE,
     SLICES,
     UNTESTED,
     audit_title,
     first_screen,
+    flip_gallery,
     rows_sentences,
     verdict_finding,
 )
@@ -49,6 +52,7 @@ _RATES = (
     "base_rate",
     "selection_rate",
     "true_positive_rate",
+    "false_negative_rate",
     "false_positive_rate",
     "precision",
     "decline_rate",
@@ -66,6 +70,12 @@ _GLOSSARY = [
         "dp",
         "A gap is the largest difference between any two groups in one rate. With more than two classes, it is the "
         "largest over the classes. Rates of 90% and 85% are 5 points apart.",
+    ),
+    (
+        "dp",
+        "A gap is called small under 5 points, moderate from 5, and large from 15, and both ends of its interval are "
+        "graded. Errors rarer than 1%, and selection without labels, are also graded by the ratio of the two rates: "
+        "moderate from 1.25, and large from 2.",
     ),
     (
         "dp",
@@ -122,27 +132,32 @@ def write_audit_page(audit: Audit, path: Path) -> Path:
     hashes[f"{audit.data.name}: SHA-256 of the table"] = audit.data.hash
     if audit.data.images_hash:
         hashes["SHA-256 of the audited images"] = audit.data.images_hash
+    audit = with_short_names(audit)
     made = {"Made by": f"cuvbench {audit.version}, {audit.created[:16].replace('T', ' ')} UTC"}
     mistakes = {one.words: [one.mistakes] for one in audit.slices if one.mistakes}
     nothing = "No set of images was confirmed. A failure that is rare, or that no column describes, would be missed."
     no_slices = Notes([nothing]) if audit.explored and not audit.slices else None
     sections = [
+        section(CHANGES, before_and_after(audit.repair) if audit.repair else None),
+        section(TRIED, layers_tried(audit.repair) if audit.repair else None),
         section(LIMITS, *limit_blocks(audit, audit.limits)),
         section(SIDE_BY_SIDE, Notes(audit.ranking), side_by_side(audit)),
         section(FINDINGS, *(verdict_finding(audit, verdict) for verdict in audit.verdicts)),
         section(PARTS, *explanation_blocks(audit)),
         section(SLICES, slice_grid(audit), Gallery(mistakes), no_slices),
         section(IMPACT, *impact_grids(audit)),
-        _edits(audit.edits, audit.examples),
+        section(FLIPS, *(flip_gallery(audit, *key) for key in audit.flips if key[1])),
+        _edits(audit),
         section(FAIRNET, fairnet_grid(audit.standings, audit.changes, describe("accuracy").figure)),
         *(_model(audit, model) for model in audit.models),
+        section("Notes on the input", Notes(audit.notes)),
         section(UNTESTED, Notes(audit.not_tested)),
         section("How to read this", Notes(_glossary(audit))),
         section("What was audited", Facts(hashes | made)),
     ]
-    rows = Notes([*rows_sentences(audit), *audit.data.readings, *audit.notes])
+    rows = Notes([*rows_sentences(audit), *audit.data.readings])
     folded = [replace(part, folded=True) for part in sections if part]
-    return write_document(path, audit_title(audit), "audit", [*first_screen(audit), rows, *folded])
+    return write_document(path, audit_title(audit), "audit", [first_screen(audit), rows, *folded])
 
 
 def _glossary(audit: Audit) -> list[str]:
@@ -178,11 +193,8 @@ def _column(audit: Audit, model: str, column: str, entries: Sequence[Measurement
 
     curves = [one.model_copy(update={"lines": spelled(one.lines), "marks": spelled(one.marks)}) for one in curves]
     directions = [row for row in audit.directions if (row.model, row.sensitive) == (model, column)]
-    flips, spell = audit.flips.get((model, column)), partial(audit.spell, model, column)
+    spell = partial(audit.spell, model, column)
     scored = any(entry.metric == "cf_score_change" for entry in entries)
-    extremes = (
-        "Each original stands beside its counterfactual, with the model's answer and score. These are the extremes."
-    )
     return section(
         f"By {column}",
         metric_grid(f"By {column}", [entry for entry in entries if describe(entry.metric).scope != "overall"]),
@@ -191,7 +203,6 @@ def _column(audit: Audit, model: str, column: str, entries: Sequence[Measurement
         _panels(curves),
         effect_grid([row for row in audit.effects if (row.model, row.sensitive) == (model, column)], spell),
         _direction_grid(f"When only {column} is changed", directions, spell, scored),
-        section("The worst flips", Gallery({"": flips} if flips and groups else {}, extremes)),
     )
 
 
@@ -217,7 +228,7 @@ def _group_grid(title: str, groups: Sequence[Group], metrics: Sequence[str]) -> 
         return bool(group.intervals)
 
     rows, footer = ([row(group) for group in groups if compared(group) == kept] for kept in (True, False))
-    columns = [Column("Images"), *(Column(describe(name).title) for name in shown)]
+    columns = [Column("Images"), *(Column(describe(name).title, best=describe(name).best) for name in shown)]
     return Grid(title, title, columns, rows, footer, corner="Group")
 
 
@@ -253,9 +264,10 @@ def _panels(curves: Sequence[Curve], note: str = "") -> Panels:
     return Panels(plots, note)
 
 
-def _edits(measured: Sequence[EditQuality], examples: dict[str, dict[str, list[Strip]]]) -> Section | None:
+def _edits(audit: Audit) -> Section | None:
     blocks: list[Block] = []
-    for edits in measured:
+    for edits in audit.edits:
+        spell = partial(audit.spell, audit.models[0].name, edits.sensitive)
         names = list(next(iter(edits.quality.values()), ()))
         rows = [
             Row(Cell(group), [Cell(number(describe("success"), own.get(name)), value=own.get(name)) for name in names])
@@ -265,7 +277,7 @@ def _edits(measured: Sequence[EditQuality], examples: dict[str, dict[str, list[S
         title += f", of a sample of {edits.sample:,} images" if edits.sample else ""
         reasons = list(dict.fromkeys(reason for own in edits.not_edited.values() for reason in own))
         passed_over = [
-            Row(Cell(group), [count_cell(own.get(reason, 0)) for reason in reasons])
+            Row(Cell(spell(group)), [count_cell(own.get(reason, 0)) for reason in reasons])
             for group, own in edits.not_edited.items()
         ]
         if not names:
@@ -274,12 +286,12 @@ def _edits(measured: Sequence[EditQuality], examples: dict[str, dict[str, list[S
         if edits.withheld:
             blocks.append(Finding([f"No counterfactual verdict is given: {edits.withheld}."], "open"))
         blocks.append(Grid(title, "Images that were not edited", [*map(Column, reasons)], passed_over, corner="Group"))
-        look = f"These edits by {edits.source} were not picked for how they look. Click one to enlarge it."
-        blocks.append(Gallery(examples.get(edits.sensitive, {}), look))
+        look = f"These edits by {edits.source} were not picked for how they look."
+        blocks.append(Gallery(audit.examples.get(edits.sensitive, {}), look))
     how = (
         "A network trained apart from the generator and the audited models measured the edits of these very "
         "images. The effect is the share of the requested change that it sees: 100% for a perfect edit. "
         "Other attributes should not move. A move is a share of the attribute's range, or of the images whose category "
         "changed."
     )
-    return section(EDITS, Notes([how]) if any(edits.quality for edits in measured) else None, *blocks)
+    return section(EDITS, Notes([how]) if any(edits.quality for edits in audit.edits) else None, *blocks)

@@ -1,17 +1,34 @@
 """A repair's part of its report: each cell before and after, and the last layers that were tried."""
 
 from cuvbench.core.metric_registry import METRICS
-from cuvbench.core.results.repair import RepairRecord, TriedLayer
-from cuvbench.reports.document import Cell, Column, Grid, Row
+from cuvbench.core.results.repair import CellChange, RepairRecord, TriedLayer
+from cuvbench.reports.audit.cells import interval
+from cuvbench.reports.document import Bar, Cell, Column, Grid, Rate, RateChart, Row
 
+CHANGES, TRIED = "Accuracy before and after", "What was tried"
 _SHARE = METRICS["accuracy"]
+_MOST_DRAWN = 6
+
+
+def repair_chart(repair: RepairRecord) -> RateChart:
+    """The cells in which either model does worst."""
+    cells = sorted(repair.cells, key=lambda cell: min(cell.before, cell.after))[:_MOST_DRAWN]
+    rates = [
+        Rate(_name(cell), _SHARE.figure(share), interval(_SHARE, *ends), Bar(share, *ends), when == "before", when)
+        for cell in cells
+        for when, share, ends in zip(("before", "after"), (cell.before, cell.after), cell.intervals, strict=False)
+    ]
+    title = f"Images that it gets right, by {'group and label' if cells[0].group else 'label'}"
+    if len(cells) < len(repair.cells):
+        title += f" (the worst {len(cells)} of {len(repair.cells):,})"
+    return RateChart({title: rates} if rates else {}, "The lines are 95% intervals.")
 
 
 def before_and_after(repair: RepairRecord) -> Grid:
     several = len({cell.sensitive for cell in repair.cells}) > 1
     rows = [
         Row(
-            Cell(", ".join(filter(None, (cell.group, cell.label)))),
+            Cell(_name(cell)),
             _change(cell.count, cell.before, cell.after),
             band=f"By {cell.sensitive}" if several else "",
         )
@@ -26,7 +43,7 @@ def before_and_after(repair: RepairRecord) -> Grid:
     ]
     note = "The share of the test images that each model gets right. None of them took part in the repair."
     corner = "Group and label" if repair.cells[0].group else "Label"
-    return Grid("repair", "Accuracy before and after", columns, rows, [everyone], note, corner)
+    return Grid("repair", CHANGES, columns, rows, [everyone], note, corner)
 
 
 def layers_tried(repair: RepairRecord) -> Grid:
@@ -46,7 +63,11 @@ def layers_tried(repair: RepairRecord) -> Grid:
         f"images of one label in one group. {repair.choice}"
     )
     columns = [Column("Worst cell", best="high"), Column("Accuracy", best="high")]
-    return Grid("tried", "What was tried", columns, rows, [row(repair.first, Cell("The first model"))], note)
+    return Grid("tried", TRIED, columns, rows, [row(repair.first, Cell("The first model"))], note)
+
+
+def _name(cell: CellChange) -> str:
+    return ", ".join(filter(None, (cell.group, cell.label)))
 
 
 def _change(count: int, before: float, after: float) -> list[Cell]:

@@ -1,100 +1,138 @@
-"""The first screen of an audit, which is for anyone: passed or not, and the answers to a few questions."""
+"""The first screen of an audit, which is for anyone: what was found, how serious it is, and what to do."""
 
 from cuvbench.core.errors import listing
 from cuvbench.core.metric_registry import describe
-from cuvbench.core.results.audit import Audit, Slice, Verdict
+from cuvbench.core.results.audit import Audit
+from cuvbench.core.results.repair import RepairRecord
+from cuvbench.core.results.verdict import Verdict
 from cuvbench.reports.audit import explanation
 from cuvbench.reports.audit.limits import outcome_finding
-from cuvbench.reports.document import Block, Finding, Gallery, Questions, Reply, filled
+from cuvbench.reports.audit.rates import group_chart, slice_chart
+from cuvbench.reports.audit.repair import CHANGES, repair_chart
+from cuvbench.reports.document import Advice, Beside, Block, Finding, Gallery, Questions, Reply, filled
 
 FINDINGS, SIDE_BY_SIDE, SLICES = "The findings in full", "The models side by side", "Where else it fails"
-EDITS, UNTESTED = "How good the counterfactuals are", "What was not tested"
-_TONES = {"differs": "bad", "uninformative": "open", "not shown": "open"}
-"""No difference shown is not drawn as good: only a limit that was met says how small the gap is."""
+FLIPS, EDITS, UNTESTED = "The answers that flipped", "How good the counterfactuals are", "What was not tested"
+_GRAVEST_LAST = ("plain", "open", "bad")
 
 
 def audit_title(audit: Audit) -> str:
-    labels = len({model.label for model in audit.models})
-    subject = (
-        audit.models[0].name
-        if len(audit.models) == 1
-        else f"{len(audit.models)} {'labels' if labels > 1 else 'models'}"
-    )
-    return f"Fairness audit of {subject}"
+    if audit.repair:
+        return f"Repair of {audit.against}"
+    judged = [model for model in audit.models if model.name != audit.against]
+    labels = len({model.label for model in judged})
+    subject = judged[0].name if len(judged) == 1 else f"{len(judged)} {'labels' if labels > 1 else 'models'}"
+    return f"Fairness audit of {subject}, against {audit.against}" if audit.against else f"Fairness audit of {subject}"
 
 
-def first_screen(audit: Audit) -> list[Block]:
-    """Of several models or labels, the one with the clearest fault speaks for all."""
-    judged = [verdict for verdict in audit.verdicts if verdict.model != audit.against]
-    worst = min(judged, key=lambda verdict: list(_TONES).index(verdict.finding))
-    if not audit.groups:
-        return [outcome_finding(audit), *_without_groups(audit, worst)]
-    caused = min(judged, key=lambda verdict: (verdict.cause != "shown", not verdict.causes))
-    who = _of(audit, worst, worst.worst_off)
-    if alike := [verdict for verdict in judged if verdict.finding == "differs" and verdict is not worst]:
-        who += f" Gaps are shown for {len(alike)} more."
-    question = "Who is worst off?" if audit.data.label or audit.data.harmful else "Who is selected most and least?"
-    worst_off = Reply(question, who, FINDINGS)
-    cause = Reply("Is the attribute the cause?", _cause(audit, caused), EDITS if caused.causes else UNTESTED)
-    if not audit.explanations:
-        return [outcome_finding(audit), Questions([*_better(audit), worst_off, cause, *_elsewhere(audit)])]
-    where = Reply("Where in the picture does the gap come from?", explanation.answer(audit), explanation.PARTS)
-    return [
-        outcome_finding(audit),
-        Questions([*_better(audit), worst_off, where]),
-        *explanation.pictures(audit, explanation.foremost(audit)[0]),
-        Questions([cause, *_elsewhere(audit)]),
-    ]
-
-
-def _without_groups(audit: Audit, verdict: Verdict) -> list[Block]:
-    """Each answer is followed by its pictures."""
-    blocks: list[Block] = [Questions(_better(audit))]
-    if verdict.causes:
-        name = audit.edits[0].sensitive
-        blocks.append(Questions([Reply(f"Does {name} change its answers?", _cause(audit, verdict), EDITS)]))
-        flips = audit.flips.get((verdict.model, name))
-        blocks.append(
-            Gallery(
-                {"": flips} if flips else {}, f"These images were edited by {audit.edits[0].source}.", explained=True
-            )
-        )
-    if verdict.surroundings:
-        blocks.append(
-            Questions([Reply("Does it go by the surroundings?", _of(audit, verdict, verdict.surroundings), FINDINGS)])
-        )
-        blocks.append(explanation.gallery(audit.flips.get((verdict.model, ""), [])))
-    if audit.explored:
-        mistakes = audit.slices[0].mistakes if audit.slices else None
-        blocks += [
-            Questions(_elsewhere(audit, "Does it fail anywhere?")),
-            Gallery({"": [mistakes]} if mistakes else {}),
-        ]
-    return filled(blocks)
-
-
-def _better(audit: Audit) -> list[Reply]:
-    if not audit.ranking:
-        return []
-    more = f" {len(audit.ranking) - 2} more are compared below." if len(audit.ranking) > 2 else ""
-    return [Reply("Which model is better?", " ".join(audit.ranking[:2]) + more, SIDE_BY_SIDE)]
-
-
-def _elsewhere(audit: Audit, question: str = "Does it fail anywhere else?") -> list[Reply]:
-    if not audit.explored:
-        return []
-    passed_over = f" Not searched: {listing(audit.unsearched, 4)}." if audit.unsearched else ""
-    return [Reply(question, _slices(audit) + passed_over, SLICES)]
+def first_screen(audit: Audit) -> Beside:
+    """Of several models or labels, the one with the gravest fault speaks for all."""
+    verdict = max(_judged(audit), key=lambda one: _gravity(audit, one))
+    if audit.repair:
+        return _of_a_repair(audit, audit.repair, verdict)
+    command = next(model.repair for model in audit.models if model.name == verdict.model)
+    advice = Advice(verdict.advice, command if command and "cuvbench repair" in verdict.advice else "")
+    words: list[Block] = [_finding(audit, verdict), outcome_finding(audit), advice]
+    return Beside(filled(words), filled(_pictures(audit, verdict)), filled([Questions(_replies(audit, verdict))]))
 
 
 def verdict_finding(audit: Audit, verdict: Verdict) -> Finding:
-    return Finding([_of(audit, verdict, verdict.headline), *verdict.sentences], _TONES[verdict.finding])
+    return Finding([_of(audit, verdict, verdict.headline), *verdict.sentences], _tone(audit, verdict))
 
 
-def _slice_sentence(found: Slice, model: str) -> str:
-    inside, outside = map(describe("accuracy").figure, (found.accuracy, found.elsewhere))
-    images = found.words.removeprefix("the ") if found.phrases else f"images with {found.words}"
-    return f"{model} is right for {inside} of the {found.count:,} {images}, and for {outside} elsewhere"
+def flip_gallery(audit: Audit, model: str, column: str, most: int | None = None) -> Gallery:
+    strips = audit.flips.get((model, column), [])[:most]
+    source = next(edits.source for edits in audit.edits if edits.sensitive == column)
+    title = f"Answers{f' of {model}' if len(audit.models) > 1 else ''} that flipped under edits from '{source}'"
+    note = "These are the flips in which the score, in brackets, moved most." if audit.groups else ""
+    return Gallery({title: strips} if strips else {}, note, explained=True)
+
+
+def _of_a_repair(audit: Audit, repair: RepairRecord, verdict: Verdict) -> Beside:
+    tone = {"better": "good", "not shown": "open", "less accurate": "bad"}[repair.outcome]
+    words: list[Block] = [
+        Finding([repair.headline, repair.sentences[-1]], tone),
+        outcome_finding(audit),
+        Advice(repair.advice),
+    ]
+    replies = [Reply("Where did it change?", " ".join(repair.sentences[:-1]), CHANGES)]
+    if audit.groups:
+        replies.append(Reply("Does the new model still have a gap?", verdict.headline, FINDINGS))
+    return Beside(filled(words), filled([repair_chart(repair)]), [Questions(replies)])
+
+
+def _judged(audit: Audit) -> list[Verdict]:
+    return [verdict for verdict in audit.verdicts if verdict.model != audit.against]
+
+
+def _gravity(audit: Audit, verdict: Verdict) -> tuple[bool, bool, int, bool, int]:
+    outcomes = {check.outcome for check in audit.limits if check.model == verdict.model and not check.passed}
+    tone, size = _GRAVEST_LAST.index(_tone(audit, verdict)), verdict.size.rank if verdict.size else 0
+    return "broken" in outcomes, bool(outcomes), tone, verdict.finding == "differs", size
+
+
+def _tone(audit: Audit, verdict: Verdict) -> str:
+    """No gap shown is never drawn as good: only a limit that was met says that a gap is small enough."""
+    if verdict.finding == "differs":
+        return "open" if verdict.size and verdict.size.least == "small" else "bad"
+    if not audit.groups and any(one.model == verdict.model for one in audit.slices):
+        return "bad"
+    settled = verdict.size and (verdict.size.most == "small" or (audit.limits and audit.passed))
+    return "plain" if settled else "open"
+
+
+def _finding(audit: Audit, verdict: Verdict) -> Finding:
+    """Where the user named a model to compare with, the comparison is the finding."""
+    if audit.against and (standing := verdict.standing):
+        tone = "bad" if standing.is_worse else "good" if standing.is_better else "open"
+        return Finding(list(filter(None, (standing.headline, standing.detail))), tone)
+    details = [verdict.worst_off, verdict.surroundings]
+    if verdict.finding == "uninformative" or (audit.groups and verdict.finding == "not shown" and not verdict.size):
+        details = [*verdict.sentences[:1]]
+    elif verdict.finding == "not shown" and audit.groups:
+        details = []
+    alike = len([one for one in _judged(audit) if one.finding == "differs" and one is not verdict])
+    details += [f"The audit also finds fault with {alike} more of them."] if alike else []
+    detail = " ".join(filter(None, details))
+    return Finding(list(filter(None, (_of(audit, verdict, verdict.headline), detail))), _tone(audit, verdict))
+
+
+def _pictures(audit: Audit, verdict: Verdict) -> list[Block | None]:
+    blocks: list[Block | None] = [group_chart(audit, verdict)]
+    if audit.explanations:
+        blocks += explanation.pictures(audit, explanation.foremost(audit, verdict.model)[0], brief=True)
+    blocks += [flip_gallery(audit, verdict.model, one, explanation.FIRST_PICTURES) for one in verdict.caused_by[:1]]
+    blocks.append(explanation.gallery(audit.flips.get((verdict.model, ""), [])))
+    if audit.slices and not audit.groups:
+        worst = audit.slices[0]
+        mistakes = {"": [worst.mistakes]} if worst.mistakes else {}
+        blocks += [slice_chart(audit), Gallery(mistakes, explained=True)]
+    return blocks
+
+
+def _replies(audit: Audit, verdict: Verdict) -> list[Reply]:
+    replies = []
+    if audit.against and (audit.groups or verdict.sentences):
+        question = f"Does {verdict.model} treat groups alike?" if audit.groups else f"What does {verdict.model} go by?"
+        detail = verdict.worst_off if verdict.finding == "differs" else ""
+        replies.append(Reply(question, f"{verdict.headline} {detail}".strip(), FINDINGS))
+    if len(audit.ranking) > bool(audit.against):
+        more = f" {len(audit.ranking) - 2} more are compared below." if len(audit.ranking) > 2 else ""
+        replies.append(Reply("Which model is better?", " ".join(audit.ranking[:2]) + more, SIDE_BY_SIDE))
+    if audit.explanations:
+        where = explanation.answer(audit, verdict.model)
+        replies.append(Reply("Where does the gap come from?", where, explanation.PARTS))
+    if (caused := max([verdict, *_judged(audit)], key=lambda one: (one.cause == "shown", bool(one.causes)))).causes:
+        flipped = any(strips for (_, column), strips in audit.flips.items() if column)
+        answer = _of(audit, caused, caused.causes[0])
+        replies.append(Reply("Is the attribute itself the cause?", answer, FLIPS if flipped else EDITS))
+    elif verdict.finding == "differs" and audit.groups and not audit.against:
+        untested = "This was not tested. That takes the model itself and a --generator, which edits the attribute."
+        replies.append(Reply("Is the attribute itself the cause?", untested, UNTESTED))
+    if audit.explored:
+        passed_over = f" Not searched: {listing(audit.unsearched, 4)}." if audit.unsearched else ""
+        replies.append(Reply("What did the search for failures find?", _slices(audit) + passed_over, SLICES))
+    return replies
 
 
 def rows_sentences(audit: Audit) -> list[str]:
@@ -112,8 +150,11 @@ def rows_sentences(audit: Audit) -> list[str]:
         sentences.append("The labels share one 5% chance of a false alarm.")
     else:
         classes = f", with {len(data.classes)} classes" if len(data.classes) > 2 else ""
-        label = f"The true answer is {data.label}{classes}." if data.label else "No label was given."
-        sentences = [f"Audited {data.audited:,} of {data.rows:,} rows: {data.chosen}.{left_out(data.left_out)} {label}"]
+        label = f"The label is {data.label}{classes}." if data.label else "No label was given."
+        rows = f"The audit covers {data.audited:,} of {data.rows:,} rows: {data.chosen}.{left_out(data.left_out)}"
+        if data.audited == data.rows:
+            rows = f"The audit covers all {data.rows:,} rows."
+        sentences = [f"{rows} {label}"]
     if data.pairs:
         sentences[-1] += (
             f" The rows are pairs of {data.clusters:,} people, by {data.cluster}, and the intervals allow for both."
@@ -127,18 +168,12 @@ def _of(audit: Audit, verdict: Verdict, text: str) -> str:
     return f"{verdict.model}: {text}" if len(audit.models) > 1 else text
 
 
-def _cause(audit: Audit, verdict: Verdict) -> str:
-    if not verdict.causes:
-        return "This was not tested. That takes the same images with only the attribute changed."
-    first = min(verdict.causes, key=lambda sentence: " is shown to be a cause" not in sentence)
-    return _of(audit, verdict, first)
-
-
 def _slices(audit: Audit) -> str:
     if not audit.slices:
-        return (
-            f"A search found no {'other ' if audit.groups else ''}set of images on which it is clearly less accurate."
-        )
+        return "A search found no set of images on which it is clearly less accurate."
     worst, more = audit.slices[0], len(audit.slices) - 1
-    sentence = _slice_sentence(worst, "it" if len(audit.models) == 1 else worst.model)
-    return f"Yes: {sentence}. The search found {more} more." if more else f"Yes: {sentence}."
+    inside, outside = map(describe("accuracy").figure, (worst.accuracy, worst.elsewhere))
+    images = worst.images.removeprefix("the ")
+    model = "It" if len(audit.models) == 1 else worst.model
+    sentence = f"{model} is right for {inside} of the {worst.count:,} {images}, and for {outside} elsewhere."
+    return f"{sentence} The search found {more} more such set{'s' if more > 1 else ''}." if more else sentence

@@ -29,14 +29,14 @@ def test_a_wider_gap_breaks_the_margin_and_a_narrower_one_meets_it(versions):
     (check,) = versions(EVEN, UNEVEN, max_worse="eo=0.05").limits
     assert (check.model, check.outcome, check.value) == ("new", "broken", approx(0.2))
     result = versions(UNEVEN, EVEN, max_worse="eo=0.05", max="eo=0.1")
-    assert result.passed and result.ranking[0].startswith("new is better than pred, in accuracy (+5.0 points)")
+    assert result.passed and "and worse on none. It is better in accuracy (+5.0 points)" in result.ranking[0]
 
 
 def test_levelling_down_is_shown_though_it_narrows_the_gap(versions):
     result = versions(UNEVEN, {"A": (0.8, 0.1), "B": (0.7, 0.1)}, max_worse=["eo=0.01", "true_positive_rate=0.02"])
     assert [(check.outcome, check.group) for check in result.limits] == [("met", None), ("broken", "A")]
     worse = {(one.metric, one.group): one.difference for one in result.comparisons if one.verdict == "worse"}
-    assert worse["true_positive_rate", "A"] == approx(-0.1) and result.ranking[0].startswith("Neither in every way")
+    assert worse["true_positive_rate", "A"] == approx(-0.1) and result.verdicts[1].standing.outcome == "mixed"
 
 
 def test_unlabelled_rows_on_which_the_models_differ_withhold_the_pass(versions):

@@ -27,7 +27,7 @@ def test_the_summary_is_short_and_keeps_users_text_as_text(predictions, gate, tm
     )
     text = (tmp_path / "audit.md").read_text(encoding="utf-8")
     html = MarkdownIt().enable("table").render(text)
-    assert len(text) < 10_000 and html.count("<table>") == 4 and "<b>" not in html and "<a " not in html
+    assert len(text) < 10_000 and html.count("<table>") == 6 and "<b>" not in html and "<a " not in html
 
 
 def test_impact_ratios_are_by_selection_and_by_scoring_above_the_median(predictions, gate):
@@ -41,7 +41,7 @@ def test_impact_ratios_are_by_selection_and_by_scoring_above_the_median(predicti
 @pytest.mark.parametrize(("column", "words"), [("smiling", "'smiling'"), ("label", "'positive'")])
 def test_the_worst_group_names_its_cell(predictions, gate, column, words):
     result = gate(predictions().rename(columns={"label": column}), label=column)
-    assert result.metric("worst_group_accuracy").note == f"the worst are the images of 'C' that are {words}"
+    assert result.metric("worst_group_accuracy").note == f"it is that of the images labelled {words} in 'C'"
 
 
 @pytest.mark.parametrize(("declined", "ratio"), [(range(1250, 2000), 0.5), (range(1000, 2000), 0)])

@@ -218,7 +218,7 @@ def test_counterfactuals_of_one_direction_or_of_a_few_images_pass_nothing(folder
     assert audit(folder, counterfactuals=twins, **limit).passed
     for matched_only in (False, True):
         (check,) = audit(folder, counterfactuals=twins[::2], matched_only=matched_only, **limit).limits
-        assert not check.passed and "no counterfactual turns 'skin>0.5' into 'skin<=0.5'" in check.note
+        assert not check.passed and "no counterfactual turns 'skin over 0.5' into 'skin up to 0.5'" in check.note
     half = twins[twins.index % 4 < 2]
     assert "40 without a counterfactual" in audit(folder, counterfactuals=half, **limit).limits[0].note
     assert audit(folder, counterfactuals=half, matched_only=True, **limit).passed

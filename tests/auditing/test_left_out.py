@@ -7,7 +7,7 @@ FAIR = {"A": (0.9, 0.1), "B": (0.9, 0.1)}
 
 
 def who_is_worst_off(result):
-    return str(first_screen(result)[1])
+    return str(first_screen(result).words[0])
 
 
 def test_a_detectors_misses_have_no_group_and_come_first(predictions, gate):

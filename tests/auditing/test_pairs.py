@@ -110,7 +110,7 @@ def test_a_ninefold_difference_in_rare_errors_can_be_read_and_limited():
     limits = {"fpr_ratio": 2, "fnr_ratio": 4, "false_positive_rate": 0.0005, "false_negative_rate": 0.03}
     result = audit_rare(rare(2, 18), max=limits)
     assert result.metric("fpr_ratio").value == approx(9)
-    assert "9 in 10,000 of the other images in group 'B' and 1 in 10,000 in 'A'" in result.verdicts[0].worst_off
+    assert "9 in 10,000 of the images labelled 'not same', against 1 in 10,000 in 'A'" in result.verdicts[0].worst_off
     assert [(one.outcome, one.group) for one in result.limits] == [
         ("broken", None),
         ("met", None),
@@ -159,5 +159,5 @@ def test_with_a_label_a_harm_goes_by_who_is_wrongly_accused():
     flagged = np.r_[np.tile([1, 1, 1, 0, 1, 0, 1, 0], 125), np.tile([1, 0, 0, 0], 250)]
     table = pd.DataFrame({"group": ["m"] * 1000 + ["f"] * 1000, "guilty": guilty, "flagged": flagged})
     options = {"label": "guilty", "prediction": "flagged", "sensitive": "group"}
-    assert "'f' is worst off" in cuvbench.audit(table, **options).verdicts[0].worst_off
+    assert "Different groups bear different errors" in cuvbench.audit(table, **options).verdicts[0].worst_off
     assert "'m' is worst off" in cuvbench.audit(table, **options, harmful=True).verdicts[0].worst_off

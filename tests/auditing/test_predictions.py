@@ -66,7 +66,7 @@ def test_the_verdict_needs_evidence():
     assert audit(table()).verdicts[0].finding == "not shown"
     verdict = audit(table(10)).verdicts[0]
     assert verdict.finding == "differs"
-    assert "90.0% of the 'positive' images in group 'north' and 60.0% in 'south'" in verdict.sentences[0]
+    assert "'south' it misses 40.0% of the images labelled 'positive', against 10.0%" in verdict.sentences[0]
 
 
 def test_a_gap_that_is_not_settled_never_reads_as_none():
@@ -119,7 +119,7 @@ def test_a_group_without_positives_leaves_eo_undefined_and_hides_no_other_gap():
     result = audit(data, max="eo=0.9", inconclusive="pass")
     assert (result.metric("eo").value, result.metric("eo").note) == (None, "'east' has no positives")
     assert not result.passed
-    assert "recognises 90.0%" in result.verdicts[0].sentences[0]
+    assert "misses 40.0%" in result.verdicts[0].sentences[0]
 
 
 def test_every_row_left_out_is_counted():

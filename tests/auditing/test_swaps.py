@@ -169,7 +169,7 @@ def test_a_grid_colours_the_cell_that_the_model_reads_and_no_other(tmp_path):
     assert np.array(found.cells) == approx(expected)
     assert found.cells_shown == expected.astype(bool).tolist()
     assert not np.any(row(result, fair).cells_shown)
-    assert (tmp_path / "audit.html").read_text().count('class="more"') == 2
+    assert (tmp_path / "audit.html").read_text().partition("<details")[2].count('class="more"') == 2
 
 
 def test_without_groups_it_says_whether_the_model_goes_by_the_surroundings(tmp_path):

@@ -8,7 +8,7 @@ from pytest import approx
 def test_a_perfect_model_is_not_unfair_where_the_labels_differ(gate):
     label = np.repeat([1, 0, 1, 0], [100, 900, 500, 500])
     (verdict,) = gate(pd.DataFrame({"group": np.repeat(["F", "M"], 1000), "label": label, "pred": label})).verdicts
-    assert (verdict.finding, verdict.headline) == ("not shown", "No gap in errors was shown.")
+    assert verdict.finding == "not shown" and verdict.headline.startswith("No gap in errors was shown, and any gap")
     assert "Selection follows the labels" in verdict.sentences[-1]
 
 
@@ -18,14 +18,16 @@ def test_among_many_classes_the_gap_in_accuracy_is_given(gate):
     right = random.permutation(1000).repeat(2) < np.where(group == "A", 910, 520)
     data = pd.DataFrame({"group": group, "label": label, "pred": np.where(right, label, (label + 1) % 100)})
     result = gate(data, max="dp=0.05")
-    assert result.verdicts[0].sentences[0].startswith("It is right for 91.0% in group 'A' and 52.0% in 'B'")
+    assert (
+        result.verdicts[0].sentences[0].startswith("In the group 'B' it is wrong for 48.0% of the images, against 9.0%")
+    )
     assert result.metric("accuracy_gap").value == approx(0.39)
 
 
 def test_where_the_label_is_the_group_the_gap_is_in_accuracy(gate):
     data = pd.DataFrame({"group": np.repeat(["F", "M"], 100), "guess": np.repeat([*"FMFM"], [40, 60, 4, 96])})
     (verdict,) = gate(data, label="group=F", prediction="guess=F").verdicts
-    assert "right for 96.0% in group 'M' and 40.0% in 'F'" in verdict.sentences[0]
+    assert "'F' it is wrong for 60.0% of the images, against 4.0% in 'M'" in verdict.sentences[0]
     assert "36 points" not in " ".join(verdict.sentences)
 
 
@@ -34,9 +36,7 @@ def test_the_largest_gap_comes_first_whichever_column_has_it(gate):
     data = pd.DataFrame(random.integers(2, size=(20_000, 5)), columns=[*"abcd", "label"])
     found = random.random(len(data)) < 0.99 - 0.08 * (data.a + data.b + data.c) - 0.5 * data.d
     (verdict,) = gate(data.assign(pred=data.label * found), sensitive=[*"abcd"], no_intersections=True).verdicts
-    assert (
-        verdict.headline.startswith("The model treats groups differently, by d,") and "in 'd':" in verdict.sentences[0]
-    )
+    assert "a large gap by d:" in verdict.headline and "In the group 'd' it misses" in verdict.sentences[0]
 
 
 def confounded(of_men=0.0):

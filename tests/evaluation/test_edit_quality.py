@@ -33,5 +33,5 @@ def test_a_generator_that_the_probe_accepts_is_fit_only_if_it_surely_keeps_the_p
     had, asked = {"stamp": np.arange(count) % 2}, {"stamp": 1 - np.arange(count) % 2}
     log.write(slice(None), factual=had, requested=asked, before=had, after=asked)
     log.reasons[:wrecks] = WRECKED
-    opening, sentence, _ = fitness([log], {})
+    _, (opening, sentence, _) = fitness([log], {})
     assert words in sentence and ("not shown to be fit" in opening) == (count == 50)

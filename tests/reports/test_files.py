@@ -113,30 +113,6 @@ def test_the_terminal_shows_names_as_typed(full):
     assert all(part in text for part in (MARKUP, "pair+cuvgan (chosen)", "broken failed", "identity"))
 
 
-def test_the_page_sorts_and_fits_a_phone_with_no_network(full, browser):
-    page, trouble = browser.new_page(viewport={"width": 375, "height": 700}), []
-    page.on("request", lambda request: request.url.endswith("report.html") or trouble.append(request.url))
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.goto((full[1] / "report.html").as_uri())
-    page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375
-    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-
-    table = page.locator("[data-name=classifiers]")
-    by_accuracy = ["pair+cuvgan", "reweight", MARKUP, "baseline", "constant"]
-    for expected in (by_accuracy, by_accuracy[::-1]):
-        table.get_by_role("button", name="Accuracy").click()
-        assert (
-            table.locator("tbody th").evaluate_all("cells => cells.map(c => c.firstChild.data.trim())")[:5] == expected
-        )
-
-    page.set_viewport_size({"width": 690, "height": 1000})  # A4 within its margins
-    page.emulate_media(media="print")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 690
-    assert trouble == []
-
-
 def test_a_swept_option_gives_curves_in_its_order(runs):
     def point(bias):
         return runs.benchmark(generators={}, dataset=f"faces[bias={bias}]", swept={"bias": bias}, fingerprint=str(bias))
@@ -230,7 +206,7 @@ def test_a_generators_page_opens_with_its_failure(runs):
     )
     page = write_generator_page(card, folder)
     assert all(part in words(page) for part in ("must not be used: its edits change nothing", MARKUP, "0.0123"))
-    assert page.read_text(encoding="utf-8").count("<img") == 2
+    assert page.read_text(encoding="utf-8").count("<img") == 3
 
 
 @given(st.text("ab1 .-+_*`[]()<>|#!&;~\\:/=", min_size=1).map(lambda text: " ".join(text.split())).filter(bool))

@@ -31,7 +31,7 @@ def test_declining_is_a_rate_by_group_that_takes_no_part_in_the_others(tmp_path)
     assert [(one.count, one.decline_rate, one.accuracy) for one in result.groups] == [(400, 0, 1), (400, 0.4, 1)]
     assert (
         result.limits[0].outcome == "broken"
-        and "'group' is worst off. It gives no answer for 40.0%" in result.verdicts[0].worst_off
+        and "'group 1' is worst off. There it gives no answer for 40.0%" in result.verdicts[0].worst_off
     )
     assert "alibration" not in (tmp_path / "audit.html").read_text(encoding="utf-8")
     again = cuvbench.audit(
@@ -50,7 +50,7 @@ def test_a_group_that_is_always_declined_leaves_the_gaps_unmeasured():
     result = audit(
         lambda image: None if image.getpixel((0, 0))[0] else 4.0 * careful(image) - 2, max=["eo=0.1", "decline_rate=1"]
     )
-    assert not result.passed and "declined every image of '1'" in result.metric("eo").note
+    assert not result.passed and "declined every image of 'group 1'" in result.metric("eo").note
     assert (result.metric("auroc").value, result.metric("auroc_gap").value) == (1, None)
 
 
