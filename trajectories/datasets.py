@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, InstanceOf, field_validator
+from pydantic import ConfigDict, Field, InstanceOf, field_validator
 
 from cuvbench.core.errors import InputError, listing, unknown
 from cuvbench.core.tables import Table, read_table, read_tables
@@ -34,6 +34,8 @@ class Fold(NamedTuple):
 
 
 class TrackSet(TrackProtocol, ABC):
+    model_config = ConfigDict(use_attribute_docstrings=True)  # a report explains an option that is swept
+
     @abstractmethod
     def folds(self, seed: int) -> dict[str, Fold]:
         """By the name of the scene that each is tested on. The seed may redraw anything but the test recordings."""

@@ -5,7 +5,7 @@ from statistics import median
 from cuvbench.bench.ranking.contest import Contest
 from cuvbench.bench.ranking.wording import METHOD, figures, name
 from cuvbench.core.results.leaderboard import in_words, join
-from cuvbench.core.results.measure import Measure
+from cuvbench.core.results.measure import WEIGHTED, Measure
 
 _AFFORDABLE_SEEDS = 30
 _EO = Measure("eo")
@@ -49,14 +49,17 @@ def _keep(contest: Contest) -> str:
     best = next(iter(contest.order(measure)), reference)
     test = contest.test(best, reference, measure)
     if contest.kind != "generator" and test and test.seeds_needed and test.seeds_needed <= _AFFORDABLE_SEEDS:
-        return f"Keep {reference} for now, and run about {test.seeds_needed} seeds to settle whether {best} is better."
+        more = f"about {test.seeds_needed} seeds{' on a larger test set' if contest.is_close(best, reference) else ''}"
+        return f"Keep {reference} for now, and run {more} to settle whether {best} is better."
     return f"Keep {reference}, since no other {METHOD[contest.kind]} is shown to do better."
 
 
 def _conditions(contest: Contest, winner: str) -> str:
     """What the winner costs, and what it needs."""
     standings, reference = contest.standings, contest.reference
-    watched = standings.compared if contest.kind == "generator" else standings.headline or contest.measures
+    watched = dict.fromkeys([*standings.headline, *contest.measures, WEIGHTED])
+    if contest.kind == "generator":
+        watched = dict.fromkeys(standings.compared)
     lost = [one for one in watched if contest.verdict(winner, reference, one) == "worse"]
     if contest.kind == "generator":
         costs = list(dict.fromkeys(name(Measure(one.metric)) for one in lost))

@@ -63,18 +63,17 @@ def headline(contest: Contest, where: str = "") -> str:
     if contest.kind == "generator":
         return _better_edits(contest, winner, where)
     change = f"{winner} {verb}s {what} from {reference}'s {before} to {contest.score(winner, measure)}{where}"
+    if contest.is_close(winner, reference):
+        change += " on this test set"
     if measure != contest.measures[0]:
-        return f"{change}, but no {METHOD[contest.kind]} is shown to improve {full_name(contest.measures[0])}."
+        first = full_name(contest.measures[0]) + (" there" if where else "")
+        return f"{change}, but no {METHOD[contest.kind]} is shown to improve {first}."
     return f"{change}."
 
 
 def _better_edits(contest: Contest, winner: str, where: str) -> str:
-    def gain(measure: Measure) -> float:
-        means = [abs(contest.mean(method, measure)) for method in (winner, contest.reference)]
-        return 1 - min(means) / (max(means) or 1)
-
     won, lost = contest.where(winner, "better"), contest.where(winner, "worse")
-    most, count = max(won, key=gain), len(contest.measures)
+    most, count = max(won, key=lambda measure: _distance(contest, winner, measure)), len(contest.measures)
     text = f"{winner} beats {contest.reference} in {most.definition.phrase}{where}"
     shown = figures(contest, [winner], [contest.reference], most)
     if not most.subject:
@@ -83,6 +82,12 @@ def _better_edits(contest: Contest, winner: str, where: str) -> str:
         share = "all" if len(won) == count else f"{len(won)} of the"
         text += f" on {share} {count} {plural(contest.measures)}, and by most"
     return f"{text} on {name(most)} ({shown}){f', but loses on {len(lost)}' if lost else ''}."
+
+
+def _distance(contest: Contest, method: str, measure: Measure) -> float:
+    """From the reference, as a share of the larger mean, so that measures in different units compare."""
+    means = [abs(contest.mean(own, measure)) for own in (method, contest.reference)]
+    return 1 - min(means) / (max(means) or 1)
 
 
 def _rivals(contest: Contest, told: set[frozenset[str]], room: int) -> list[str]:
@@ -95,23 +100,33 @@ def _rivals(contest: Contest, told: set[frozenset[str]], room: int) -> list[str]
         for tier, methods in standings.tiers.items():
             own = [method for method in order if method in methods]
             if (leader := standings.leaders.get(tier)) in own and len(own) > 1:
-                clauses.append(f"{_TIERS[tier]}, {leader} {_against_the_best(contest, leader, own)}")
+                if leader == contest.winner and frozenset((leader, _rival(leader, own))) in told:
+                    continue
+                why = "was named beforehand" if standings.named and leader == standings.chosen else "validates best"
+                subject = leader if leader == own[0] else f"{leader} {why} and"
+                clauses.append(f"{_TIERS[tier]}, {subject} {_against_the_best(contest, leader, own)}")
             elif own and own[0] not in (contest.reference, contest.winner):
                 clauses.append(f"{_TIERS[tier]}, {own[0]} scores {contest.score(own[0], contest.measure)}")
         return [f"With {text}." for text in (clauses if len(clauses) <= max(room, 1) else ["; with ".join(clauses)])]
     leader = standings.chosen or contest.winner or contest.reference
     if leader not in order or len(order) < 2:
         return []
-    pair = frozenset((leader, next(method for method in order if method != leader)))
+    pair = frozenset((leader, _rival(leader, order)))
     if leader == contest.winner and (pair in told or contest.reference in pair):
         return []
     how = "was named beforehand, and " if standings.named else "was chosen on validation data, and "
     return [f"{leader} {how if standings.chosen else ''}{_against_the_best(contest, leader, order)}."]
 
 
+def _rival(leader: str, order: list[str]) -> str:
+    return next(method for method in order if method != leader)
+
+
 def _against_the_best(contest: Contest, leader: str, order: list[str]) -> str:
-    rival, measure = next(method for method in order if method != leader), contest.measure
+    rival, measure = _rival(leader, order), contest.measure
     verdict, lead = contest.verdict(leader, rival, measure) or "untested", margin(contest, leader, rival, measure)
+    if contest.is_close(leader, rival):
+        lead += " on this test set"
     if verdict == "better":
         return f"beats the next best, {rival}, by {lead}"
     if verdict == "worse":
@@ -133,9 +148,14 @@ def _other_generators(contest: Contest, told: set[frozenset[str]]) -> list[str]:
         )
         sentences.append(f"The best means are those of {join(parts)}.")
     others = [one.method for one in contest.standings.entries if frozenset((one.method, reference)) not in told]
-    if worse := [method for method in others if method != contest.winner and contest.where(method, "worse")]:
+    losses = [(method, one) for method in others if method != contest.winner for one in contest.where(method, "worse")]
+    if losses:
+        worse = list(dict.fromkeys(method for method, _ in losses))
+        method, measure = max(losses, key=lambda loss: _distance(contest, *loss))
+        noun, shown = plural(contest.measures)[:-1], figures(contest, [method], [reference], measure)
         sentences.append(
-            f"{join(worse)} {relation('worse', reference, len(worse))} on at least one {plural(contest.measures)[:-1]}."
+            f"{join(worse)} {relation('worse', reference, len(worse))} on at least one {noun}, "
+            f"and the largest loss is {method}'s on {name(measure)} ({shown})."
         )
     return sentences
 

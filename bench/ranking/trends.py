@@ -8,7 +8,7 @@ from cuvbench.bench.ranking.advice import advise, is_untested
 from cuvbench.bench.ranking.answers import questions, verdicts
 from cuvbench.bench.ranking.contest import Contest, contests
 from cuvbench.bench.ranking.findings import MOST_SENTENCES, NOTHING, headline
-from cuvbench.bench.ranking.wording import METHOD, full_name, improvement, name, relation
+from cuvbench.bench.ranking.wording import METHOD, figures, full_name, improvement, name, relation
 from cuvbench.core.results.leaderboard import DECIDED, Answer, Board, Conclusion, Significance, join
 from cuvbench.core.results.measure import Measure
 from cuvbench.core.results.run import SpecQuestion
@@ -93,22 +93,25 @@ def _ahead(series: _Series, every: list[Contest], focus: Contest) -> list[str]:
 
 
 def _answer(series: _Series, question: SpecQuestion) -> str:
-    places = defaultdict[tuple[str, str, Significance, str], list[str]](list)
-    tested = 0
-    for own in (Contest(board, question.kind) for board in series.boards):
+    places = defaultdict[tuple[str, str, Significance, Measure], list[int]](list)
+    every, tested = [Contest(board, question.kind) for board in series.boards], 0
+    for at, own in enumerate(every):
         for method, other in question.pairs:
             found = verdicts(own, method, other)
             tested += any(verdict != "untested" for verdict, _ in found)
             for verdict, measures in found:
                 if verdict in DECIDED:
-                    places[method, other, verdict, name(measures[0])].append(series.value(own))
+                    places[method, other, verdict, measures[0]].append(at)
     alike = defaultdict(list)
-    for (method, other, verdict, measure), values in places.items():
-        alike[other, verdict, measure, series.at(values)].append(method)
-    clauses = [
-        f"{join(methods)} {relation(verdict, other, len(methods))} on {measure} {where}"
-        for (other, verdict, measure, where), methods in alike.items()
-    ]
+    for (method, other, verdict, measure), settings in places.items():
+        alike[other, verdict, measure, tuple(settings)].append(method)
+    clauses = []
+    for (other, verdict, measure, where), methods in alike.items():
+        values, shown = [series.value(every[at]) for at in where], figures(every[where[-1]], methods, [other], measure)
+        clauses.append(
+            f"{join(methods)} {relation(verdict, other, len(methods))} on {name(measure)} {series.at(values)} "
+            f"({shown}{f' at {values[-1]}' if values[1:] else ''})"
+        )
     if not tested:
         return f"This could not be tested at any {series.option}."
     is_whole = tested == len(series.boards) * len(question.pairs)

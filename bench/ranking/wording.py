@@ -8,7 +8,13 @@ from cuvbench.core.results.leaderboard import Significance, in_words, is_percent
 from cuvbench.core.results.measure import Measure
 
 METHOD = {"classifier": "method", "generator": "generator", "forecaster": "forecaster"}
-_SHORT = {CONSISTENCY: "flips", EFFECT: "net effect", "eo": "the true-positive gap", "placebo": "placebo edits"}
+_SHORT = {
+    CONSISTENCY: "flips",
+    EFFECT: "net effect",
+    "eo": "the true-positive gap",
+    "placebo": "placebo edits",
+    "weighted_accuracy": "images mixed as in training",
+}
 _FULL = {
     CONSISTENCY: "the share of answers that flip",
     EFFECT: "the attribute's net effect on the answers",
@@ -16,8 +22,8 @@ _FULL = {
     "eo": "the gap in true-positive rate",
     "ade": "the average path error (ADE)",
     "fde": "the final position's error (FDE)",
-    "joint_ade": "the path error of whole groups (joint ADE)",
-    "joint_fde": "the final error of whole groups (joint FDE)",
+    "joint_ade": "the joint path error (joint ADE)",
+    "joint_fde": "the joint final error (joint FDE)",
 }
 _RELATIONS: dict[Significance, tuple[str, str]] = {
     "better": ("is better than {}", "are better than {}"),

@@ -10,8 +10,8 @@ from cuvbench.core.metric_registry import FLIPS
 from cuvbench.core.results.leaderboard import is_percent
 from cuvbench.core.results.measure import Measure
 
-_WIDE = 15
-"""Values that span this ratio get a logarithmic axis."""
+_WIDE, _WIDE_SHARES = 15, 50
+"""Values that span such a ratio get a logarithmic axis."""
 
 
 def axis_title(measure: Measure) -> str:
@@ -34,12 +34,12 @@ def scale_axis(
     low, high = min(values), max(values)
     least = min((value for value in values if value > 0), default=high)
     axis = axes.xaxis if which == "x" else axes.yaxis
-    if low >= 0 and high > _WIDE * least:
+    if low >= 0 and high > (_WIDE_SHARES if is_percent(measure) else _WIDE) * least:
         decade = 10.0 ** floor(log10(max(least, high * 1e-6)))
         # Linear below the first decade, so that zero has a place.
         getattr(axes, f"set_{which}scale")("symlog", linthresh=decade, linscale=0.3)
         limits = (low / 1.5 if low >= decade else 0, high * 1.5)
-        steps = (1, 3) if high < (30 if which == "x" else 1000) * decade else (1,)
+        steps = (1, 3) if high < (30 * least if which == "x" else 1000 * decade) else (1,)
         ticks = [step * decade * 10**power for power in range(9) for step in steps]
         is_cramped = which == "x" and not limits[0]  # the first tick would touch the zero
         axis.set_major_locator(FixedLocator([0, *ticks[1:]] if is_cramped else [0, *ticks]))

@@ -35,6 +35,8 @@ _SETTINGS = {
     "axes.titlesize": 10,
     "axes.titleweight": "bold",
     "axes.titley": 1.0,  # spares matplotlib a search for the title's place
+    "figure.constrained_layout.h_pad": 0.07,
+    "figure.constrained_layout.w_pad": 0.07,
     "font.size": 9,
     "grid.color": WASH,
     "legend.frameon": False,

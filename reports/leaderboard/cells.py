@@ -35,7 +35,7 @@ def score_cell(standings: Standings, entry: Entry, measure: Measure) -> Cell:
     cell = mean_cell(summary, measure.shown, standings.against_reference(entry.method).get(measure))
     if len(summary.values) < len(entry.outcomes):
         return replace(cell, detail=f"{cell.detail} ({_seeds(len(summary.values))})".strip())
-    return replace(cell, detail="(on every seed)") if summary.is_constant and entry.standing == "ranked" else cell
+    return cell
 
 
 def difference_cell(test: Comparison | None, measure: Measure) -> Cell:
@@ -72,12 +72,14 @@ def band(standings: Standings, entry: Entry) -> str:
 def method_cell(standings: Standings, entry: Entry) -> Cell:
     """A method's name, over whatever sets it apart from the other rows."""
     seeds, chosen = len(entry.outcomes), "named beforehand" if standings.named else "chosen"
+    tested = [summary for measure, summary in entry.summaries.items() if measure.is_compared]
     tags = {
         chosen: entry.method == standings.chosen and len(standings.entries) > 1,
         "first of these": entry.method in standings.leaders.values() and entry.method != standings.chosen,
         "reference": entry.method == standings.reference and bool(standings.comparisons),
         "true counterfactuals": entry.role == "truth" and entry.generator is not None,
         "needs the group": any(outcome.needs_group for outcome in entry.outcomes),
+        "same on every seed": entry.standing == "ranked" and bool(tested) and all(one.is_constant for one in tested),
         "not ranked": entry.standing == "bound",
         "flagged, not ranked": entry.standing == "flagged",
         entry.standing: entry.standing in ("failed", "not applicable"),
@@ -142,7 +144,9 @@ def legend(standings: Standings, rows: list[Row]) -> str:
     text = f"Mean over seeds ± {LEVEL} t-interval."
     if standings.comparisons:
         either = ", † different" if any(cell.mark == "†" for row in rows for cell in row.cells) else ""
-        text += f" Against {standings.reference}: ▲ better, ▼ worse{either}; no mark, not distinguished."
+        text += (
+            f" Against {standings.reference}, on this test set: ▲ better, ▼ worse{either}; no mark, not distinguished."
+        )
     return text
 
 
@@ -150,10 +154,9 @@ def meanings(metrics: Iterable[Metric]) -> str:
     return " ".join(dict.fromkeys(f"{metric.heading}: {metric.formula}." for metric in metrics if metric.formula))
 
 
-def on_backbone(benchmark: Benchmark) -> str:
-    """The end of a sentence about the classifiers, where the run says what they were built on."""
-    backbone = benchmark.protocol.get("backbone")
-    return f", on {'a frozen ' if benchmark.protocol.get('frozen') else ''}{backbone}" if backbone else ""
+def backbone_note(benchmark: Benchmark) -> str:
+    backbone, frozen = benchmark.protocol.get("backbone"), "a frozen " if benchmark.protocol.get("frozen") else ""
+    return f"Our classifiers are built on {frozen}{backbone}." if backbone else ""
 
 
 def spell(value: object) -> str:

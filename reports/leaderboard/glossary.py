@@ -26,7 +26,8 @@ def key_names(board: Board, conclusion: Conclusion) -> Facts:
     """What a reader needs for the headline: the data, the winner's parts and the reference."""
     standings, glossary = board.of(conclusion.kind), board.benchmark.glossary
     parts = [board.benchmark.family, *board.benchmark.swept]
-    for entry in (standings[method] for method in (conclusion.winner, standings.reference) if method):
+    named = (conclusion.winner, standings.reference)
+    for entry in (entry for method in named for entry in standings.entries if entry.method == method):
         parts += [entry.base or entry.method, entry.generator or ""]
     return Facts({part: glossary[part] for part in parts if part in glossary})
 

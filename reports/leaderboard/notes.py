@@ -6,11 +6,9 @@ from cuvbench.core.results.leaderboard import Study, join
 from cuvbench.core.results.run import Benchmark
 from cuvbench.reports.document import Block, Notes, filled, section
 
-_LONGEST = 200
-
 
 def data_notes(study: Study, more: list[str]) -> list[Block]:
-    """Notes that open with the same words are folded under those words, and so is a long list of files."""
+    """Notes that open with the same words are folded under those words, and so is a list that follows its count."""
     places = defaultdict(list)
     for benchmark in (board.benchmark for board in study.boards):
         for note in dict.fromkeys(benchmark.notes):
@@ -22,7 +20,7 @@ def data_notes(study: Study, more: list[str]) -> list[Block]:
         openings[opening].append((f"{note.removesuffix('.')}{where}.", rest and f"{rest.removesuffix('.')}{where}."))
     plain, folded = list[str](), {}
     for opening, own in openings.items():
-        if all(rest for _, rest in own) and (own[1:] or len(own[0][1]) > _LONGEST):
+        if all(rest for _, rest in own) and (own[1:] or opening.endswith(")")):
             folded[opening] = Notes([rest for _, rest in own])
         else:
             plain += [whole for whole, _ in own]

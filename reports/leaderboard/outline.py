@@ -41,7 +41,7 @@ def closing(leaderboard: Leaderboard) -> Iterator[Block]:
         for board, conclusion in zip(study.boards, study.settings, strict=False):
             yield Section(_setting(study, board), words(conclusion, board))
         blocks = words(study.conclusion, study.boards[0])
-        yield from [Section(f"At every {study.option}", blocks)] if study.option else blocks
+        yield from [Section("In sum", blocks)] if study.option else blocks
 
 
 def _summary(study: Study) -> list[Grid]:

@@ -60,7 +60,7 @@ def board_overview(conclusion: Conclusion, board: Board, more: Sequence[Block] =
         draw = partial(seed_plot, standings, measures[0], conclusion.winner)
         plot = Plot(f"seeds-{measures[0].name}", f"{measures[0].label} of each method", draw)
         if len(board.seeds) > 1 and standings.comparisons:
-            notes.append(f"▲ and ▼ are shown to be better and worse than {standings.reference}, the dashed line.")
+            notes.append(f"On this test set, ▲ beats {standings.reference}, the dashed line, and ▼ loses to it.")
     if len(standings.tiers) > 1:
         notes.append("Group labels say which group each image is in, and only methods that use the same are equals.")
     notes.append(_for_scale(standings))

@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from cuvbench.core.errors import listing
-from cuvbench.core.results.leaderboard import TIERS, Board, Entry
+from cuvbench.core.results.leaderboard import TIERS, Board, Entry, join
 from cuvbench.core.results.measure import ACCURACY, WEIGHTED, WORST_GROUP, Measure
 from cuvbench.core.results.run import GroupLabels
 from cuvbench.reports.document import Cell, Column, Grid, Row, Section, section
-from cuvbench.reports.leaderboard.cells import BANDS, LEVEL, on_backbone
+from cuvbench.reports.leaderboard.cells import BANDS, LEVEL, backbone_note
 from cuvbench.reports.leaderboard.groups import cell_words
 
+_MOST_NAMES = 12
 type Place = tuple[GroupLabels | None, str]
 """A row: the group labels that a method used, and its name."""
 
@@ -72,12 +73,16 @@ def _column(board: Board, measure: Measure) -> dict[Place, Cell]:
 def _question(board: Board) -> str:
     """What was asked of a data set, with its groups by name."""
     benchmark, hardest = board.benchmark, board.classifiers.hardest
-    classes = listing(benchmark.words.get(benchmark.label, {}).values()) or benchmark.label
-    groups = (
-        f"{text} ({listing(benchmark.words[text].values())})" if text in benchmark.words else text
-        for text in benchmark.attributes
+    words = benchmark.words
+    classes = (
+        f"classes are {_names(words[benchmark.label])}" if benchmark.label in words else f"label is {benchmark.label}"
     )
-    text = f"{benchmark.dataset}: {classes}, by {' and by '.join(groups)}{on_backbone(benchmark)}"
+    groups = [_names(words[text]) if text in words else f"set by {text}" for text in benchmark.attributes]
+    text = f"In {benchmark.dataset} the {classes}, and the groups are {', and also '.join(groups)}."
     if hardest:
-        text += "; the worst group is most often {} ({})".format(*cell_words(benchmark, hardest))
-    return f"{text}."
+        text += " The worst group is most often {} ({}).".format(*cell_words(benchmark, hardest))
+    return f"{text} {backbone_note(benchmark)}".strip()
+
+
+def _names(words: dict[str, str]) -> str:
+    return join(words.values()) if len(words) <= _MOST_NAMES else listing(words.values(), _MOST_NAMES)

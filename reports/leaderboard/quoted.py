@@ -14,7 +14,7 @@ from typing import Any
 from cuvbench.core.results.leaderboard import Board
 from cuvbench.core.results.measure import Measure
 from cuvbench.reports.document import Cell, Grid, Row, Section, section
-from cuvbench.reports.leaderboard.cells import BANDS, LEVEL, mean_cell, measure_columns, on_backbone
+from cuvbench.reports.leaderboard.cells import BANDS, LEVEL, backbone_note, mean_cell, measure_columns
 
 QUOTED = {path.stem: path for path in sorted((Path(__file__).parents[1] / "quoted").glob("*.toml"))}
 
@@ -48,8 +48,9 @@ def _grid(board: Board, table: dict[str, Any]) -> Grid:
             rows.append(Row(Cell(entry.method, detail), cells, BANDS[entry.group_labels] if tiers else ""))
     if tiers:
         rows.sort(key=lambda row: list(BANDS.values()).index(row.band))
-    note = f"Quoted from {table['source']}. {table['caveat']} Ours are means over seeds ± {LEVEL} t-interval"
-    note += f"{on_backbone(board.benchmark) if table['kind'] == 'classifier' else ''}."
+    note = f"Quoted from {table['source']}. {table['caveat']} Ours are means over seeds ± {LEVEL} t-interval."
+    if table["kind"] == "classifier":
+        note = f"{note} {backbone_note(board.benchmark)}".strip()
     grid = Grid(f"quoted-{table['name']}", table["title"], measure_columns(measures), rows, note=note)
     floors = {one: standings[standings.reference].noise_floor(one) for one in measures if standings.reference}
     if any(floors.values()):

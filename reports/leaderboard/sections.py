@@ -1,7 +1,10 @@
 """The parts that every kind of method has, and the forecasters' section, which needs little else."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import batched
+from math import ceil
 
 from cuvbench.core.results.leaderboard import Standings
 from cuvbench.core.results.measure import Measure
@@ -11,6 +14,8 @@ from cuvbench.reports.figures.scores import seed_plot
 from cuvbench.reports.leaderboard.cells import LEVEL, difference_grid, score_grid
 
 MOST_PLOTS = 4
+_MOST_COLUMNS = 6
+"""Of differences, whose cells are wide. More would not fit a printed page."""
 Tables = dict[str, tuple[str, list[Measure]]]
 """By a key for its file's name, each table's title and measures."""
 
@@ -53,11 +58,18 @@ def differences(name: str, standings: Standings, measures: Sequence[Measure]) ->
     peers = "Differences among methods with the same group labels"
     if not standings.tiers:
         peers = f"Other differences from {standings.chosen}"
-    grids = (
-        difference_grid(name, differences_title(standings), standings, measures),
-        difference_grid(name.replace("differences", "peers"), peers, standings, measures, in_tiers=True),
-    )
-    return [section(grid.title, grid, folded=True) for grid in grids]
+    parts = list(batched(measures, ceil(len(measures) / ceil(len(measures) / _MOST_COLUMNS)))) if measures else []
+    sections = []
+    for stem, title, in_tiers in (
+        (name, differences_title(standings), False),
+        (name.replace("differences", "peers"), peers, True),
+    ):
+        grids = [
+            difference_grid(f"{stem}-{at}" if at > 1 else stem, title, standings, part, in_tiers=in_tiers)
+            for at, part in enumerate(parts, 1)
+        ]
+        sections.append(section(title, *(replace(grid, note="") for grid in grids[:-1]), *grids[-1:], folded=True))
+    return sections
 
 
 def seed_panels(standings: Standings, measures: Sequence[Measure], charted: Sequence[Measure] = ()) -> Panels:

@@ -58,7 +58,7 @@ def test_methods_are_chosen_and_tested_among_those_with_the_same_group_labels(ru
     verdicts = {pair: tests[Measure("worst_group_accuracy")].verdict for pair, tests in standings.peers.items()}
     assert verdicts == {("xrm", "lff"): "better", ("reweight", "group-dro"): "worse"}
     findings = " ".join(leaderboard.studies[0].findings)
-    assert "With no group labels, lff trails the best, xrm, by" in findings
+    assert "With no group labels, lff validates best and trails the best, xrm, by" in findings
     assert "With group labels in training, group-dro beats the next best, reweight, by" in findings
     assert bands(grids["quoted-waterbirds"])["Group labels in validation only"][-3:] == ["AFR", "DPE", "baseline"]
 
@@ -76,7 +76,7 @@ def test_one_table_has_every_data_set_in_percent_with_the_best_of_each_tier_in_b
     assert cells["xrm"][3] == "--"
     assert r"& \multicolumn{3}{c}{birds} & \multicolumn{3}{c}{faces} \\" in table
     assert r"\cmidrule(lr){2-4} \cmidrule(lr){5-7}" in table
-    assert "landbird, waterbird, by place (land, water)" in table
+    assert "the classes are landbird and waterbird, and the groups are land and water" in table
     assert "most often waterbird (land)" in table
 
 

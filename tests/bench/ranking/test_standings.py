@@ -126,7 +126,7 @@ def test_the_test_set_overrules_validation_only_by_a_clear_lead_and_the_advice_t
 
     near, far = found(0.91), found(0.99)  # 1,000 images leave each about 2 points of noise
     assert (near.winner, far.winner) == ("chosen", "other")
-    assert near.sentences == ["chosen was chosen on validation data, and trails the best, other, by 1.0 points."]
+    assert near.sentences[0].endswith("and trails the best, other, by 1.0 points on this test set.")
     assert near.advice.startswith("Use chosen") and far.advice.endswith("since it was picked by its test score.")
 
 
@@ -199,7 +199,8 @@ def test_variants_of_a_generator_are_tested_against_the_named_one_and_bounds_are
     result = study(*(generator(name, error) for name, error in errors.items()), references={"generator": "full"})
     assert result.findings == [
         "c beats full in pixel error on eyes (0.500 against 1.00).",
-        "a and b are worse than full on at least one attribute.",
+        "a and b are worse than full on at least one attribute, "
+        "and the largest loss is b's on eyes (3.00 against 1.00).",
         "Use c in place of full.",
     ]
 

@@ -45,6 +45,7 @@ def test_a_run_writes_what_it_promises(tiny):
     for name in ("report.html", "report.md", "spec.toml", "environment.json", "figures/*.pdf", "tables/*.tex"):
         assert list(tiny.folder.glob(name)), name
     assert tomllib.loads((tiny.folder / "spec.toml").read_text())["label"] == "smiling>0.5"
+    assert "| baseline | Cross-entropy on the training images" in (tiny.folder / "report.md").read_text("utf-8")
 
 
 def test_counterfactuals_remove_the_shortcut_and_the_bounds_hold(tiny):
