@@ -99,15 +99,17 @@ class Splits:
 
 
 def _with_splits(table: Table, spec: RepairSpec, hashes: np.ndarray, seen: Mask) -> tuple[Table, list[str]]:
-    """Images that are `seen` by the first model or by the generator would flatter it, so they only train."""
+    """Images that the first model or the generator has `seen` would flatter them, and so are no test images."""
     column, given, notes = table.split_column() or "split", table.splits(), []
     if seen.all():
         raise InputError("Every image was used to train the model or the generator, so none can test it. Add others.")
     if seen.any():
-        notes.append(f"The model or the generator was trained on {seen.sum():,} of the images, so those only train.")
+        notes.append(f"The model or the generator was trained on {seen.sum():,} of the images, so none of those tests.")
     if given is not None:
-        table = table.with_column(column, np.where(seen, "train", given))
-    scale = len(table) / (~seen).sum() if given is None else 1
+        tests = given == ("test" if "test" in given else "validation")
+        table = table.with_column(column, np.where(seen & tests, "train", given))
+        seen = seen & ~(tests & ~seen).any()  # with a test split at hand, they may be drawn for validation
+    scale = len(table) / (~seen).sum()
     folder = Folder(
         path=Path(),
         cluster=next(iter(spec.cluster), None),

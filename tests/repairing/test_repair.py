@@ -165,6 +165,9 @@ def test_images_that_the_first_model_learned_from_never_test_the_next(first):
     repair(first)
     unseen = splits_of(TABLE, IMAGES, first).split == "test"
     assert unseen[splits_of(TABLE, IMAGES, "out/model.onnx", seed=1).split != "train"].all()
+    table = TABLE.assign(split=np.where(unseen | (TABLE.index < 20), "test", "train"))
+    drawn = splits_of(table, IMAGES, "out/model.onnx").split
+    assert ((drawn == "test") == unseen).all() and (drawn == "validation").any()
 
 
 @pytest.mark.parametrize(
