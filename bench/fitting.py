@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from math import prod
-from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Event
 
 import torch
 
@@ -30,7 +31,14 @@ _MOST_BYTES_SENT = 2**29
 
 
 def fit_and_score(
-    generator: Generator, method: str, data: SplitData, balance: Sequence[Coded], probing: ProbeOptions, folder: Path
+    generator: Generator,
+    method: str,
+    data: SplitData,
+    balance: Sequence[Coded],
+    probing: ProbeOptions,
+    folder: Path,
+    *,
+    pictures: bool,
 ) -> GeneratorCard:
     """Train on the train split, and score on the validation split. A test split is left for the audit."""
     codes = tuple(coded.codes for coded in balance)
@@ -58,7 +66,7 @@ def fit_and_score(
         method=method,
         sizes=sizes,
         seconds=seconds,
-        shown=of_each_group(samples),
+        shown=of_each_group(samples) if pictures else (),
     )
     card.notes = list(data.loaded.notes)
     return card
@@ -94,12 +102,16 @@ def _probe_meanwhile(train: Samples, validation: Samples, options: ProbeOptions)
     # Copied, because a view would send the whole tensor that it looks into.
     copies = [replace(split, images=split.images.clone()) for split in (train, validation)]
     step = FitOwnProbe(title="probe", seed=current().seed + 1, splits=(copies[0], copies[1]), options=options)
-    with TemporaryDirectory(prefix="cuvbench-", ignore_cleanup_errors=True) as folder, ThreadPool(1) as background:
-        pending = background.apply_async(execute, ([step], Path(folder)), {"device": "cpu", "progress": False})
+    cancel = Event()
+    with TemporaryDirectory(prefix="cuvbench-", ignore_cleanup_errors=True) as folder, ThreadPoolExecutor(1) as thread:
+        pending = thread.submit(execute, [step], Path(folder), device="cpu", progress=False, cancel=cancel)
 
         def finished() -> Probe:
-            if (result := pending.get()[step]).folder is None:
+            if (result := pending.result()[step]).folder is None:
                 raise TrainingError(f"The probe could not be trained. {result.reason}")
             return Probe.load(result.folder)
 
-        yield finished
+        try:
+            yield finished
+        finally:
+            cancel.set()  # the generator may have failed or been interrupted

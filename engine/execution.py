@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Event
 
 from cuvbench.core.errors import InputError
 from cuvbench.engine import machine
@@ -50,10 +51,12 @@ def execute(
     slurm: Slurm | None = None,
     dry_run: bool = False,
     progress: bool = True,
+    cancel: Event | None = None,
 ) -> Execution:
     """Run `steps` and all that they read. A step that fails is reported in the result, and loses nothing else.
 
-    `device` is `auto`, `cpu` or `cuda`; with `slurm` it is the nodes' device, so this machine need not have it.
+    `device` is as in `--device`; with `slurm` it is the nodes' device, so this machine need not have it.
+    Another thread can set `cancel`, which ends the workers on this machine and raises `CancelledError`.
     """
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be at least 1, not {jobs}.")
@@ -68,7 +71,7 @@ def execute(
         if schedule.open() and slurm:
             SlurmQueue(schedule, store, slurm, jobs).run()
         elif schedule.open():
-            _run_here(schedule, store, graph.device, jobs)
+            _run_here(schedule, store, graph.device, jobs, cancel=cancel)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise DiskFullError(store.root) from error
@@ -91,7 +94,12 @@ def _jobs(nodes: Sequence[Node], device: str, asked: int | None) -> int:
 
 
 def _run_here(
-    schedule: Schedule, store: Store, device: str, asked: int | None, elsewhere: dict[str, Path] | None = None
+    schedule: Schedule,
+    store: Store,
+    device: str,
+    asked: int | None,
+    elsewhere: dict[str, Path] | None = None,
+    cancel: Event | None = None,
 ) -> None:
     """With `elsewhere`, which says where each step's folder is to be read from, the steps are only rehearsed."""
     graph, nodes, cards = schedule.graph, schedule.open(), machine.cards() if device == "cuda" else []
@@ -111,7 +119,7 @@ def _run_here(
         schedule.display.say(f"Trying {len(nodes)} of {len(elsewhere)} steps on {device}, one of each kind.")
     try:
         with schedule.display.following(nodes):
-            pool.run()
+            pool.run(cancel or Event())
     finally:
         store.sweep()
 

@@ -1,7 +1,10 @@
 """Run steps on this machine, in long-lived workers, longest chains first."""
 
 from collections.abc import Callable, Sequence
-from queue import SimpleQueue
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from threading import Event
 
 from cuvbench.engine.graph import Node
 from cuvbench.engine.messages import Advance, Finished, Order, Reply, Stopped
@@ -10,6 +13,7 @@ from cuvbench.engine.schedule import Schedule
 from cuvbench.engine.store import DiskFullError, StepResult
 
 _START_SECONDS = 3  # what another worker costs
+_CANCEL_SECONDS = 0.1
 
 
 class Pool:
@@ -27,17 +31,23 @@ class Pool:
         self._second_tries: set[str] = set()
         self._shares_done: dict[str, float] = {}
 
-    def run(self) -> None:
-        """Go on until every step has ended. No worker outlives this call."""
+    def run(self, cancel: Event) -> None:
+        """Go on until every step has ended, or `cancel` is set. No worker outlives this call."""
         try:
             for _ in range(self._jobs):  # all at once, so that they import torch while the first steps run
                 self._add_worker()
             while self._schedule.open():
                 self._assign()
-                while not self._handle(*self._replies.get()):
+                while not self._handle(*self._next_reply(cancel)):
                     pass
         finally:
             self._stop_workers(*self._workers)
+
+    def _next_reply(self, cancel: Event) -> tuple[Worker, Reply]:
+        while not cancel.is_set():
+            with suppress(Empty):
+                return self._replies.get(timeout=_CANCEL_SECONDS)
+        raise CancelledError
 
     def _assign(self) -> None:
         running = {node.name for node, _ in self._busy.values()}

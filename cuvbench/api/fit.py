@@ -47,6 +47,7 @@ def fit(
     image_column: str | None = None,
     image_root: str | Path | None = None,
     box_columns: str | None = None,
+    no_images: bool = False,
     device: str = "auto",
     progress: bool = True,
 ) -> GeneratorCard:
@@ -55,6 +56,7 @@ def fit(
     `data` names the image files, unless `images` holds one for each of its rows: uint8, N×C×H×W. `balance` lists SELs
     whose cells are drawn equally often, which undoes a selection that tied them together. `options` are the method's.
     With `faces`, it is fitted to the faces in the images, and `edit` and `audit` then find the faces too.
+    `no_images` leaves the pictures out of the folder and its page.
     A generator that failed raises `TrainingError`: its page is written, and its weights are not.
 
     >>> table = pd.DataFrame({"brightness": np.linspace(50, 200, 200)})
@@ -101,7 +103,7 @@ def fit(
         cells = [selection.groups(observations.table) for selection in selections]
         usable = (out / CARD).is_file()
         with rebuilding(out, "generator", GENERATOR_FORMAT) as draft:
-            card = fit_and_score(generator, method, observations, cells, probing, draft)
+            card = fit_and_score(generator, method, observations, cells, probing, draft, pictures=not no_images)
             card.faces = faces
             (trained_on if faces else Fingerprints.of(observations.samples("train").images)).save(draft)
             if card.failure and usable and not GeneratorCard.model_validate_json((out / CARD).read_bytes()).failure:

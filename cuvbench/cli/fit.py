@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cuvbench.cli.arguments import BoxColumns, Data, Device, ImageColumn, ImageRoot, Sheet
+from cuvbench.cli.arguments import BoxColumns, Data, Device, ImageColumn, ImageRoot, NoImages, Sheet
 
 
 def command(
@@ -29,6 +29,7 @@ def command(
     image_column: ImageColumn = None,
     image_root: ImageRoot = None,
     box_columns: BoxColumns = None,
+    no_images: NoImages = False,
     device: Device = "auto",
 ) -> None:
     """Fit a counterfactual generator to your images, and say how good it is."""
@@ -51,6 +52,7 @@ def command(
         image_column=image_column,
         image_root=image_root,
         box_columns=box_columns,
+        no_images=no_images,
         device=device,
     )
     graphed = [f"Graph: {str(card.graph.graph) or 'no edges'}", *card.graph.notes] if card.graph else []

@@ -1,6 +1,7 @@
 """The scheduler, with workers that are played by the test."""
 
 from collections import Counter
+from threading import Event
 from types import SimpleNamespace
 
 import pytest
@@ -25,7 +26,7 @@ def play(steps, store, jobs, cards=(), extra=0):
     class Replies:
         advanced = False
 
-        def get(self):
+        def get(self, timeout):
             if len(busy) > 1 and not self.advanced:  # the second step is about to end with the first
                 self.advanced = True
                 return busy[1][0], Advance("adding", 99, 100)
@@ -54,7 +55,9 @@ def play(steps, store, jobs, cards=(), extra=0):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pool, "Worker", Worker)
         patch.setattr(pool, "SimpleQueue", Replies)
-        pool.Pool(schedule, lambda node: Order(node.name, b"", (), Store(store), "cpu"), jobs, cards, extra).run()
+        pool.Pool(schedule, lambda node: Order(node.name, b"", (), Store(store), "cpu"), jobs, cards, extra).run(
+            Event()
+        )
     return schedule, attempts
 
 

@@ -3,9 +3,11 @@ import re
 import shutil
 import sys
 from pathlib import Path
+from queue import SimpleQueue
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 import torch
 from PIL import Image
@@ -13,6 +15,8 @@ from pytest import approx
 
 import cuvbench
 from cuvbench.core.images import resize, write_png
+from cuvbench.engine import process
+from cuvbench.generators.cuvgan.recipes import CuvGan
 
 BRIEF = {"updates": 500, "flow_updates": 100, "width": 8}
 
@@ -128,6 +132,40 @@ def test_a_failed_generator_is_not_handed_on_and_replaces_no_good_one(generator,
     with pytest.raises(cuvbench.InputError, match="failed when it was fitted"):
         cuvbench.edit(tmp_path / "new", data=photos, do={"length": 1}, out=tmp_path / "out")
     assert (kept / "weights.safetensors").read_bytes() == (generator / "weights.safetensors").read_bytes()
+
+
+@pytest.mark.parametrize("error", [cuvbench.TrainingError, KeyboardInterrupt])
+def test_a_fit_that_ends_early_leaves_no_worker_running(error, bars, tmp_path, monkeypatch):
+    started, start = SimpleQueue(), process.Popen
+
+    def watched(*command, **options):
+        started.put(worker := start(*command, **options))
+        return worker
+
+    def fail(*_):
+        workers.append(started.get(timeout=120))
+        raise error
+
+    monkeypatch.setattr(process, "Popen", watched)
+    monkeypatch.setattr(CuvGan, "fit", fail)
+    monkeypatch.setattr("cuvbench.bench.fitting.cores", lambda: 2)
+    (table, images), workers = bars(200), []
+    with pytest.raises(error):
+        cuvbench.fit(table, images=images, attributes="length", probe_updates=10**9, out=tmp_path / "out")
+    assert not psutil.pid_exists(workers[0].pid)
+
+
+def test_no_images_leaves_every_picture_out_of_the_folder_and_the_page(generator, bars, cli, tmp_path):
+    table, images = bars(200)
+    for row, image in enumerate(images):
+        write_png(image, tmp_path / f"{row}.png")
+    table.assign(file_name=[f"{row}.png" for row in range(200)]).to_csv(tmp_path / "metadata.csv", index=False)
+    out = shutil.copytree(generator, tmp_path / "out")
+    assert list(out.rglob("*.png")) and (out / "report.html").read_text().count("data:image/png") > 1
+    options = "--attributes side --method msp --option updates=80 --option width=8 --probe-updates 40 --no-images"
+    assert cli("fit", "--data", tmp_path / "metadata.csv", *options.split(), "--out", out)[0] == 0
+    assert not list(out.rglob("*.png"))
+    assert (out / "report.html").read_text().count("data:image/png") == 1  # the causal graph
 
 
 def test_an_audit_with_a_generator_leaves_out_what_it_trained_on(generator, bars):
