@@ -58,4 +58,4 @@ class Embedder:
     @property
     def batch_size(self) -> int:
         _, height, width = self.backbone.shape
-        return min(max(1, _PIXELS[self.device.type] // (height * width)), _MOST_IMAGES)
+        return min(max(1, _PIXELS.get(self.device.type, _PIXELS["cpu"]) // (height * width)), _MOST_IMAGES)

@@ -68,8 +68,9 @@ def current() -> Runtime:
 def running(runtime: Runtime) -> Iterator[None]:
     """Run a job with every random generator seeded, and hand the caller's random state back afterwards."""
     token, python_state, numpy_state = _current.set(runtime), random.getstate(), np.random.get_state()
+    gpus = [] if runtime.device.type == "cpu" else [runtime.device]
     try:
-        with torch.random.fork_rng([runtime.device] if runtime.device.type == "cuda" else []), _full_float32():
+        with torch.random.fork_rng(gpus, device_type=runtime.device.type), _full_float32():
             random.seed(runtime.seed)
             np.random.seed(runtime.seed)
             torch.manual_seed(runtime.seed)
@@ -115,9 +116,17 @@ def _full_float32() -> Iterator[None]:
 
 
 def choose_device(name: str) -> torch.device:
-    """Resolve `--device`."""
-    if name not in (choices := ("auto", "cpu", "cuda")):
+    """Resolve `--device`. Apple's GPU is used only when it is asked for."""
+    if name not in (choices := ("auto", "cpu", "cuda", "mps")):
         raise unknown("device", name, choices)
+    if name == "mps":
+        if not torch.backends.mps.is_available():
+            raise InputError("--device mps was asked for, but torch finds no Apple GPU here. Use --device cpu or auto.")
+        warnings.warn(
+            "--device mps is untried: cuvbench has never been run on an Apple GPU. Check a result with --device cpu.",
+            stacklevel=1,
+        )
+        return torch.device("mps")
     if name == "cuda" and not torch.cuda.is_available():
         raise InputError("--device cuda was asked for, but torch finds no GPU here. Use --device cpu or auto.")
     if name == "cpu" or not torch.cuda.is_available():

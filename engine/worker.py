@@ -100,7 +100,7 @@ def _diagnose(error: BaseException, order: Order) -> Finished | Stopped:
     reason = str(error) if plain else f"{type(error).__name__}: {error}".removesuffix(": ")
     log = order.store.log(order.name)
     failure = StepResult("failed", reason, bad_input=isinstance(error, InputError), log=log if log.exists() else None)
-    return Finished(failure, retired=order.device == "cuda")  # a CUDA error spoils its process for good
+    return Finished(failure, retired=order.device != "cpu")  # an error on a GPU spoils its process for good
 
 
 @contextmanager

@@ -102,7 +102,7 @@ class ModelOptions(OptionGroup):
     prompt: _Prompts = repeated("CLASS=TEXT", "For a zero-shot model: a text that stands for a class.", needs="model")
     threshold: float | None = _option("P", "Predict positive above this probability, or score.")
     batch_size: PositiveInt = _running("N", "The most images that it is given at a time.", 32)
-    device: str = _running("auto|cpu|cuda", "Where it runs. auto uses a GPU where there is one.", "auto")
+    device: str = _running("auto|cpu|cuda|mps", "Where it runs. auto uses a CUDA GPU, if any. mps is untried.", "auto")
     half: bool = _running("", "Compute in 16 bits, where the hardware is faster in them.", False)
     cache: str | Path | None = _running("DIR", "Keep what it returns, so that another audit need not run it.")
     trust: bool = _option("", "Load a model or a generator that can run code.", False)

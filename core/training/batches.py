@@ -47,6 +47,8 @@ class Sampler:
         meter.sampled += tensors
         # Rows are drawn where the data is. Bringing them back from a GPU would make the host wait at every update.
         self.device = next((tensor.device for tensor in self.tensors if tensor.is_cpu), current().device)
+        if self.device.type == "mps":  # it has no float64
+            self.device = torch.device("cpu")
         cumulative = None if weights is None else np.cumsum(weights)[:-1] / weights.sum()
         self.cumulative = None if cumulative is None else torch.from_numpy(cumulative).to(self.device)
 

@@ -26,6 +26,7 @@ class Checkpoint:
         self.runtime, self.identity = runtime, json.dumps([FORMAT, stage, updates, runtime.seed, runtime.device.type])
         folder, self.number = None if runtime.rehearsal else runtime.checkpoints, next(runtime.stages)
         self.path = folder / f"stage-{self.number}.safetensors" if folder else None
+        self.gpu = None if runtime.device.type == "cpu" else torch.get_device_module(runtime.device)
         self.saved, self.cost = time.monotonic(), _FIRST_SECONDS + size / _FIRST_BYTES_A_SECOND
 
     def due(self, *, finished: bool) -> bool:
@@ -35,18 +36,18 @@ class Checkpoint:
 
     def drop_later(self) -> None:
         """A GPU does not repeat a stage bit for bit, so what later stages built on its first outcome would not fit."""
-        for path in self.path.parent.glob("stage-*") if self.path and self.runtime.device.type == "cuda" else ():
+        for path in self.path.parent.glob("stage-*") if self.path and self.gpu else ():
             if int(path.stem.removeprefix("stage-")) > self.number:
                 path.unlink()
 
     def save(self, tensors: Mapping[str, Tensor], values: Mapping[str, Any]) -> None:
         assert self.path
-        if self.runtime.device.type == "cuda":
-            torch.cuda.synchronize()  # updates that are still queued are no cost of the checkpoint
+        if self.gpu:
+            self.gpu.synchronize()  # updates that are still queued are no cost of the checkpoint
         began = time.monotonic()
         stored = {**tensors, "random/cpu": torch.get_rng_state()}
-        if self.runtime.device.type == "cuda":
-            stored["random/cuda"] = torch.cuda.get_rng_state(self.runtime.device)
+        if self.gpu:
+            stored[f"random/{self.runtime.device.type}"] = self.gpu.get_rng_state(self.runtime.device)
         plain = json.dumps([values, random.getstate(), np.random.get_state()], default=np.ndarray.tolist)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(self.path) as draft:
@@ -71,8 +72,8 @@ class Checkpoint:
         for name, tensor in tensors.items():
             tensor.copy_(stored[name])
         torch.set_rng_state(stored["random/cpu"].clone())
-        if self.runtime.device.type == "cuda":
-            torch.cuda.set_rng_state(stored["random/cuda"], self.runtime.device)
+        if self.gpu:
+            self.gpu.set_rng_state(stored[f"random/{self.runtime.device.type}"], self.runtime.device)
         random.setstate((version, tuple(words), gaussian))
         np.random.set_state(tuple(numpy_state))
         return values

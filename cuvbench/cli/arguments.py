@@ -11,7 +11,7 @@ import typer
 from cuvbench.auditing.options import flag
 
 Data = Annotated[Path, typer.Option(metavar="PATH", help="A table, or a folder that holds metadata.csv.")]
-Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda", help="auto uses a GPU where there is one.")]
+Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda|mps", help="auto uses a CUDA GPU, if any. mps is untried.")]
 ImageColumn = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of image paths.")]
 ImageRoot = Annotated[Path | None, typer.Option(metavar="DIR", help="What those paths are relative to.")]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet to read, if a spreadsheet has several.")]

@@ -40,3 +40,14 @@ def test_a_card_that_torch_has_no_kernels_for_is_passed_over_or_refused(cards, b
         assert choose_device("auto").type == "cpu"
     with pytest.raises(InputError, match=r"no kernels.*CUDA_VISIBLE_DEVICES"):
         choose_device("cuda")
+
+
+def test_apples_gpu_is_used_only_when_asked_for_and_is_said_to_be_untried(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    with pytest.raises(InputError, match="no Apple GPU here"):
+        choose_device("mps")
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    assert choose_device("auto").type == "cpu"
+    with pytest.warns(UserWarning, match="untried"):
+        assert choose_device("mps").type == "mps"
