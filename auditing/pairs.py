@@ -19,7 +19,7 @@ def pair_columns(table: Table, given: Sequence[str]) -> list[str]:
     """The two columns that name each pair's people: those that were given, or else two with usual names."""
     if given:
         return list(map(table.resolve, given)) if len(given) == 2 else []
-    return next(filter(None, (_both(table, name) for name in PERSON_COLUMNS)), [])
+    return next(filter(None, (_both(table, name) for name in PERSON_COLUMNS if not table.merged_copies(name))), [])
 
 
 def read_pairs(table: Table, columns: Sequence[str], notes: list[str]) -> Clusters:

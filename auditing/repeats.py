@@ -66,7 +66,8 @@ def find_clusters(
         ):
             raise InputError(
                 f"By {' and '.join(both)}, the rows are pairs of people, which are audited from a table of answers: "
-                "without --model or --changed, and one at a time if they may decline."
+                "without --model or --changed, and one at a time if they may decline. If they are no pairs, name each "
+                f"row's person, as in --cluster {both[0]}, or give --cluster none."
             )
         return " and ".join(both), read_pairs(table, both, notes)
     columns = table.person_columns(options.person, used)

@@ -105,16 +105,29 @@ class Table:
         """A number for each person, going by these columns. `Anna` is `anna`, and an empty cell is nobody else."""
         keys = []
         for name in names:
-            codes, spellings = pd.factorize(self.text(name))
-            plain = fold(pd.Series(spellings, dtype=TEXT)).str.replace(r"\.0+$", "", regex=True)
-            keys.append(np.append(pd.factorize(plain.mask(plain.isin(NO_VALUE)))[0], -1)[codes])
+            codes, ids = self._ids(name)
+            keys.append(np.append(pd.factorize(ids)[0], -1)[codes])
         return link_rows(keys)
+
+    def _ids(self, name: str) -> tuple[NDArray[np.intp], pd.Series]:
+        """For each row a position, or −1, among the column's different cells; and those in one spelling, or NA."""
+        codes, spellings = pd.factorize(self.text(name))
+        plain = fold(pd.Series(spellings, dtype=TEXT)).str.replace(r"\.0+$", "", regex=True)
+        return codes, plain.mask(plain.isin(NO_VALUE))
 
     def person_columns(self, given: str | None, used: Collection[str] = ()) -> list[str]:
         """The column that was given for people, or else those with a usual name that are not `used` otherwise."""
         if given is not None:
             return [] if given.casefold() == NO_CLUSTER and not self.has(given) else [self.resolve(given)]
-        return [self.resolve(name) for name in PERSON_COLUMNS if self.has(name) and self.resolve(name) not in used]
+        usual = [name for stem in PERSON_COLUMNS for name in (stem, *self.merged_copies(stem))]
+        return [self.resolve(name) for name in usual if self.has(name) and self.resolve(name) not in used]
+
+    def merged_copies(self, name: str) -> list[str]:
+        """`NAME_x` and `NAME_y`, as a pandas merge names a column of both tables, if no row has two values there."""
+        if not all(map(self.has, copies := [f"{name}_x", f"{name}_y"])):
+            return []
+        first, second = (ids.reindex(codes).reset_index(drop=True) for codes, ids in map(self._ids, copies))
+        return [] if (first != second)[first.notna() & second.notna()].any() else copies
 
     def file_column(self, name: str | None = None) -> str | None:
         """The column of the images' paths: the one named, or the first with a usual name."""

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -161,3 +162,29 @@ def test_with_a_label_a_harm_goes_by_who_is_wrongly_accused():
     options = {"label": "guilty", "prediction": "flagged", "sensitive": "group"}
     assert "Different groups bear different errors" in cuvbench.audit(table, **options).verdicts[0].worst_off
     assert "'m' is worst off" in cuvbench.audit(table, **options, harmful=True).verdicts[0].worst_off
+
+
+def merged():
+    """Ten images of each person, whose id both tables had. The second lacked one row, and so holds floats."""
+    rows = np.arange(200)
+    labels = pd.DataFrame({"image": rows, "person": rows // 10, "label": rows % 2, "group": rows // 100})
+    return labels.merge(labels[["image", "person"]][1:], on="image", how="left").drop(columns="image")
+
+
+def audit_model(table, **options):
+    images = torch.tensor(255 * table.label.to_numpy(), dtype=torch.uint8).view(-1, 1, 1, 1).repeat(1, 3, 4, 4)
+    options |= {"label": "label", "sensitive": "group", "model": lambda batch: batch.mean((1, 2, 3)) - 0.5}
+    return cuvbench.audit(table, images=images, **options)
+
+
+def test_the_two_copies_of_a_column_that_a_merge_leaves_are_one_person():
+    data = audit_model(merged()).data
+    assert (data.pairs, data.clusters) == (False, 20)
+
+
+@pytest.mark.parametrize(("cluster", "clusters"), [("none", None), ("person_x", 20)])
+def test_a_model_is_refused_on_pairs_with_the_ways_out(cluster, clusters):
+    table = merged().assign(person_y=np.arange(200) % 20)
+    with pytest.raises(cuvbench.InputError, match=f"pairs of people.*--cluster {cluster}"):
+        audit_model(table)
+    assert audit_model(table, cluster=cluster).data.clusters == clusters
