@@ -10,13 +10,12 @@ import torch
 from torch import Tensor
 
 from cuvbench.core import hub
-from cuvbench.core.errors import InputError, require
+from cuvbench.core.errors import InputError, listing, require
 from cuvbench.core.folders import checksum
 from cuvbench.core.images import conform
 from cuvbench.core.runtime import current
 from cuvbench.core.samples import to_float
 from cuvbench.core.tables import Table
-from cuvbench.core.training.optimizer import half_precision
 from cuvbench.evaluation.regions.base import Piece, Place
 from cuvbench.evaluation.regions.covering import enlarging
 from cuvbench.evaluation.regions.masks import MaskedRegion
@@ -71,7 +70,6 @@ class ObjectRegion(MaskedRegion):
     def _look(self, rows: Integers) -> Iterator[tuple[torch.Size, Tensor, Tensor]]:
         """Each image's size, and for each patch the class token's attention to it and its own token."""
         device, network = current().device, self._load()
-        precision = half_precision(device)
         small = (
             (view.shape[1:], conform(view, (3, _SIDE, _SIDE)))
             for view in self.images.take(rows).views("Finding objects")
@@ -79,27 +77,35 @@ class ObjectRegion(MaskedRegion):
         for batch in batched(small, _BATCH):
             sizes, images = zip(*batch, strict=True)
             pixels = ((to_float(torch.stack(images)) - _MEAN) / _STD).to(device)
-            with torch.no_grad(), torch.autocast(device.type, precision, enabled=precision is not None):
+            with torch.no_grad():
                 outputs = network(pixel_values=pixels, output_attentions=True)
             patches = (_SIDE // network.config.patch_size) ** 2
             attention, tokens = (
                 outputs.attentions[-1][:, :, 0, -patches:].mean(1),
                 outputs.last_hidden_state[:, -patches:],
             )
-            yield from zip(sizes, attention.float().cpu(), tokens.float().cpu(), strict=True)
+            yield from zip(sizes, attention.cpu(), tokens.cpu(), strict=True)
 
     def _load(self) -> Any:
+        """It computes in 32 bits everywhere, so that the objects' outlines do not depend on the machine."""
         if self._network is None:
-            load = require("transformers", extra="hub").AutoModel.from_pretrained
+            require("transformers", extra="hub")
             try:
+                folder = hub.download(self._finder) if hub.is_name(self._finder) else Path(self._finder).expanduser()
+                if not folder.is_dir():
+                    raise InputError("there is no such folder")
+                hub.weight_files(folder)
                 with torch.random.fork_rng([]):
-                    network = load(self._finder, use_safetensors=True, attn_implementation="eager")
+                    network, missing = hub.load_transformers(folder, "AutoModel")
+                if missing:
+                    raise InputError(f"it has no weights for {listing(missing, 3)}")
             except (OSError, ValueError) as error:
                 raise InputError(
                     f"The region 'object' needs the model {self._finder}, which could not be loaded "
                     f"({str(error).splitlines()[0]}). Without a network, give a folder that holds it: object=FOLDER."
                 ) from error
-            self._network = network.to(current().device).eval()
+            network.set_attn_implementation("eager")  # the others do not return the attention
+            self._network = network.float().to(current().device).eval()
         return self._network
 
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from benchmarks.studies.swaps.coverage import Setting, coverage
+from cuvbench.core.errors import InputError
 from cuvbench.core.images.originals import Images
 from cuvbench.core.tables import read_table
 from cuvbench.core.threads import side_by_side
@@ -108,14 +109,17 @@ def test_a_face_takes_its_donors_colour_and_leaves_the_rest_of_the_donor(portrai
 
 
 def test_the_object_is_what_the_network_attends_to(tmp_path, monkeypatch):
-    """A network that is real but for its attention, which is given to the red squares."""
+    """A network that is real but for its attention, which is given to the red squares. It keeps to 32 bits."""
     transformers = pytest.importorskip("transformers")
     torch.manual_seed(0)
     config = transformers.Dinov2Config(hidden_size=32, num_hidden_layers=1, num_attention_heads=2, image_size=224)
-    transformers.Dinov2Model(config).save_pretrained(tmp_path)
+    transformers.Dinov2Model(config).bfloat16().save_pretrained(tmp_path)
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True})
     forward = transformers.Dinov2Model.forward
 
     def attending(self, pixel_values, **options):
+        assert self.dtype == torch.float32 and not torch.is_autocast_enabled(self.device.type)
         outputs = forward(self, pixel_values=pixel_values, **options)
         outputs.attentions[-1][:, :, 0, 1:] = torch.nn.functional.avg_pool2d(pixel_values[:, :1], 14).flatten(2)
         return outputs
@@ -127,6 +131,14 @@ def test_the_object_is_what_the_network_attends_to(tmp_path, monkeypatch):
     for piece in objects.pieces(np.arange(12)):
         found, square = objects.opacity(piece) > 0.5, piece.image[0] > 100
         assert (found & square).sum() / (found | square).sum() > 0.6
+
+
+def test_a_finder_that_is_missing_or_pickled_is_refused(tmp_path):
+    pytest.importorskip("transformers")
+    (tmp_path / "pytorch_model.bin").touch()
+    for folder, message in ((tmp_path, "no model.safetensors"), (tmp_path / "absent", "no such folder")):
+        with pytest.raises(InputError, match=f"{message}.*object=FOLDER"):
+            region(f"object={folder}", draw_scenes(2)[1]).locate(np.arange(2))
 
 
 def test_work_side_by_side_comes_back_in_order_and_leaves_torchs_threads():
