@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cuvbench.core.attributes import Schema, Values
+from cuvbench.core.change import share_made
 from cuvbench.core.results.measure import Measure
 
 _LEAST_CORRELATION = 0.3
@@ -38,18 +39,9 @@ class Readings:
         return can_tell(factual, read, len(self.schema[self.name].categories))
 
     def effect(self) -> float:
-        """The share of the requested change that the probe sees: 0 for no edit, and 1 for a perfect one.
-
-        For categories it is the share of images read as the requested one, of those not read so before.
-        """
-        factual, requested, before, after = (
-            part[self.name] for part in (self.factual, self.requested, self.before, self.after)
-        )
-        if not self.schema[self.name].continuous:
-            return _mean((after == requested)[before != requested])
-        # A probe understates a quantity that the image shows with noise, in edited and real images alike.
-        gain = _slope(factual - factual.mean(), before - before.mean())
-        return _slope(requested - factual, after - before) / gain if gain else np.nan
+        """The share of the requested change that the probe sees."""
+        parts = (self.factual, self.requested, self.before, self.after)
+        return share_made(self.schema[self.name], *(part[self.name] for part in parts))
 
     def moved(self, names: Iterable[str]) -> dict[str, float]:
         """How far each reading moved: as a share of its range, or the share of images whose category changed."""
@@ -107,7 +99,3 @@ def frechet_distance(first: NDArray[np.floating], second: NDArray[np.floating]) 
 
 def _mean(values: NDArray[np.floating] | NDArray[np.bool_]) -> float:
     return float(values.mean()) if values.size else np.nan
-
-
-def _slope(x: NDArray[np.float64], y: NDArray[np.float64]) -> float:
-    return float(x @ y / (x @ x)) if x.any() else np.nan

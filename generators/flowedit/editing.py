@@ -19,7 +19,7 @@ from cuvbench.generators.flowedit.networks import Denoiser
 Noise = Callable[[], Tensor]
 """Draws standard normal noise of the images' shape."""
 _REDRAWN = 0.2  # a change of this size, on the scale from −1 to 1, is redrawn in full
-_LEAST_SHARE, _TRIES = 0.25, 4
+LEAST_SHARE, _TRIES = 0.25, 4
 _SETTLING_NOISE, _NUDGE, _MOST_NUDGES, _DAMPING = 0.2, 0.3, 1.5, 1e-2
 
 
@@ -54,7 +54,7 @@ class FlowEditor:
         """
         options, change, asked = self.options, torch.zeros_like(images), wanted
         levels = np.geomspace(options.most_noise, options.least_noise, options.steps + 1).tolist()
-        least, most = options.guidance * (images.new_tensor([[_LEAST_SHARE, 1]]) if shares is None else shares).T
+        least, most = options.guidance * (images.new_tensor([[LEAST_SHARE, 1]]) if shares is None else shares).T
         grid = least.lerp(most, torch.linspace(0, 1, _TRIES, device=images.device)[:, None])  # tries × images
         for step, (sigma, next_sigma) in enumerate(pairwise(levels)):
             noisy = images + sigma * noise()

@@ -13,6 +13,7 @@ from torch.nn.functional import pad
 
 from cuvbench.core.attributes import Intervention, Schema, Values
 from cuvbench.core.causal import CausalModel
+from cuvbench.core.change import share_made
 from cuvbench.core.coding import Coding
 from cuvbench.core.images import conform
 from cuvbench.core.runtime import current
@@ -22,7 +23,7 @@ from cuvbench.core.weights import load_weights, read_layout, save_weights
 from cuvbench.generators.base import Generator
 from cuvbench.generators.causal import CausalOptions
 from cuvbench.generators.editor import WEIGHTS
-from cuvbench.generators.flowedit.editing import EditOptions, FlowEditor, noise_for
+from cuvbench.generators.flowedit.editing import LEAST_SHARE, EditOptions, FlowEditor, noise_for
 from cuvbench.generators.flowedit.networks import READER_WIDTHS, WIDTHS, Denoiser, reader
 from cuvbench.generators.flowedit.training import train_denoiser, train_reader
 from cuvbench.generators.stored import GRAPH
@@ -31,11 +32,14 @@ _SIZES = "sizes.json"
 _CONVICTION = 0.8  # what the reader must see of a category, where 0 is the border and 1 a typical member
 _CPU_WIDTHS = (32, 48, 64)
 _SLOW_SIDE = 32
+_TRIED_IMAGES, _ENOUGH = 48, 0.8  # the share of the requested change that the reader must see in their edits
 
 
 class NetworkSizes(BaseModel):
     patch: int
     widths: tuple[int, int, int]
+    boosts: dict[str, float] = {}
+    """What each attribute's guidance is multiplied by."""
 
 
 class FlowEdit(Generator, CausalOptions, EditOptions):
@@ -51,6 +55,8 @@ class FlowEdit(Generator, CausalOptions, EditOptions):
     steps: PositiveInt = 6
     least_noise: PositiveFloat = 0.1
     guidance: PositiveFloat = 2.0
+    most_guidance: PositiveFloat = 16.0
+    """An attribute's guidance is doubled, up to this, while its edits of validation images fall short."""
     settling: NonNegativeInt = 3
     """How many last corrections an edit gets that changes several quantities. Guidance can only aim at one."""
 
@@ -90,6 +96,9 @@ class FlowEdit(Generator, CausalOptions, EditOptions):
 
         train_reader(self._networks["reader"], batches, updates, error, lambda x: _roughened(self._padded(x)))
         train_denoiser(self._editor.denoiser, batches, updates, rate, (0.0, 1.4), self._padded)
+        tried = validation[np.random.default_rng(0).permutation(len(validation))[:_TRIED_IMAGES]]
+        for name in train.schema if not current().rehearsal else ():
+            self._boost(name, tried)
 
     def intervene(self, samples: Samples, do: Intervention, hold: Collection[str] = ()) -> Samples:
         factual = self._abduct(samples)
@@ -97,11 +106,17 @@ class FlowEdit(Generator, CausalOptions, EditOptions):
 
         quantities = (~self._coding.categorical).nonzero()[:, 0].tolist()
 
+        boosts = torch.ones(self._coding.size)
+        for name, boost in self._sizes.boosts.items():
+            boosts[self._coding.mask([name])] = boost
+
         def edit(images: Tensor, before: Tensor, after: Tensor) -> Tensor:
             own = self._fitted(images)
             switched = (before != after) & self._coding.categorical.to(own.device)
             goal = torch.where(switched, _CONVICTION * after, self._networks["reader"](own) + after - before)
-            edited = self._editor.edit(own, before, after, goal, noise := noise_for(own, "edit"))
+            most = torch.where(before != after, boosts.to(own.device), 1).amax(1, keepdim=True)
+            shares, noise = torch.cat([LEAST_SHARE * most, most], 1), noise_for(own, "edit")
+            edited = self._editor.edit(own, before, after, goal, noise, shares)
             several = (before != after)[:, quantities].sum(1).view(-1, 1, 1, 1) > 1
             goal = torch.where(before != after, after, goal)
             for _ in range(self.settling if several.any() else 0):
@@ -140,11 +155,27 @@ class FlowEdit(Generator, CausalOptions, EditOptions):
 
     @property
     def slow(self) -> bool:
-        return current().device.type == "cpu" and (max(self._shape) >= _SLOW_SIDE or self._sizes.widths > _CPU_WIDTHS)
+        return current().device.type != "cuda" and (max(self._shape) >= _SLOW_SIDE or self._sizes.widths > _CPU_WIDTHS)
 
     @property
     def _editor(self) -> FlowEditor:
         return FlowEditor(cast(Denoiser, self._networks["denoiser"]), self._networks["reader"], self)
+
+    def _boost(self, name: str, samples: Samples) -> None:
+        """The denoiser barely heeds an attribute that explains little of the picture, as a smile in a photograph."""
+        values, effects = samples.attributes[name], dict[float, float]()
+        attribute, boost = samples.schema[name], 1.0
+        wanted = np.roll(values, 1) if attribute.continuous else (values + 1) % len(attribute.categories)
+        before, others = self._read(samples)[name], samples.schema.keys() - {name}
+        while max(effects.values(), default=0) < _ENOUGH and boost * self.guidance <= self.most_guidance:
+            self._sizes.boosts[name] = boost
+            after = self._read(self.intervene(samples, {name: wanted}, others))[name]
+            effects[boost] = float(np.nan_to_num(share_made(attribute, values, wanted, before, after), nan=1))
+            boost *= 2
+        self._sizes.boosts[name] = max(effects, key=effects.__getitem__, default=1)
+
+    def _read(self, samples: Samples) -> Values:
+        return self._coding.decode(infer(lambda images: self._networks["reader"](self._fitted(images)), samples.images))
 
     def _build(self, shape: Shape, schema: Schema) -> None:
         self._shape, self._coding = shape, Coding(schema)
@@ -158,7 +189,7 @@ class FlowEdit(Generator, CausalOptions, EditOptions):
 
     def _abduct(self, samples: Samples) -> Values:
         """Every attribute: as given, or else as read from the image."""
-        read = self._coding.decode(infer(lambda images: self._networks["reader"](self._fitted(images)), samples.images))
+        read = self._read(samples)
         return {name: np.asarray(samples.attributes.get(name, read[name]), float) for name in read}
 
     def _fitted(self, images: Tensor) -> Tensor:

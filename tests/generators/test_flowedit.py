@@ -41,3 +41,20 @@ def test_what_is_saved_edits_alike_at_any_size_and_reads_what_is_not_given(fitte
     assert edited.shape == larger.shape and torch.equal(reloaded.intervene(larger, {"side": 1}).images, edited.images)
     kept = (edited.images == larger.images).flatten(1).all(1)
     assert kept.tolist() == (samples.attributes["side"] == 1).tolist()
+
+
+def test_a_guidance_that_falls_short_is_raised_and_stored_and_one_that_suffices_is_kept(fitted, bars, tmp_path):
+    generator, table, samples = fitted
+    assert generator._sizes.boosts["length"] == 1
+    generator.save(tmp_path)
+    truth = bars.draw(table.assign(length=70), (1, 8, 8))
+
+    def error():
+        (weak := FlowEdit(guidance=0.25)).load(tmp_path)
+        edited = weak.intervene(samples, {"length": 70}, ["light"])
+        return weak, pixel_mse(edited.images, truth) / pixel_mse(samples.images, truth)
+
+    weak, before = error()
+    weak._boost("length", samples)
+    weak.save(tmp_path)
+    assert error()[1] < 0.3 < before
