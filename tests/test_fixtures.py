@@ -1,4 +1,4 @@
-"""What format 1 stored must open, whole, in every later version. Never write these fixtures again."""
+"""What a release stored must open, whole, in every later version. Never write these fixtures again."""
 
 import json
 import shutil
@@ -12,6 +12,10 @@ from PIL import Image
 from pytest import approx
 
 import cuvbench
+from cuvbench.auditing.models.network import Network
+from cuvbench.classifiers.embedding import Embedder
+from cuvbench.classifiers.record import TrainingRecord
+from cuvbench.core.images.cache import hash_images
 from cuvbench.core.results.audit import Audit
 from cuvbench.core.results.measure import Measure
 from cuvbench.core.runtime import Runtime, running
@@ -20,11 +24,15 @@ from cuvbench.engine.store import Store
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
 ADDED = FIXTURES.with_name("format-1-added-in-0.2")
+NEW = FIXTURES.with_name("added-in-0.3")
+FROZEN = NEW / "frozen-classifier"
+pytestmark = pytest.mark.usefixtures("without_figures")
 
 
-def test_a_stored_run_gives_its_results_again(tmp_path):
-    leaderboard = cuvbench.report(FIXTURES / "run", out=tmp_path)
-    stored = pd.read_csv(FIXTURES / "run/results.csv")
+@pytest.mark.parametrize("run", [FIXTURES / "run", NEW / "run"], ids=["format 1", "format 2"])
+def test_a_stored_run_gives_its_results_again(run, tmp_path):
+    leaderboard = cuvbench.report(run, out=tmp_path)
+    stored = pd.read_csv(run / "results.csv")
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "results.csv"), stored)
     accuracy = stored.query("method == 'baseline' and metric == 'accuracy'").value.mean()
     assert leaderboard.boards[0].classifiers["baseline"].metrics["accuracy"].mean == approx(accuracy)
@@ -40,7 +48,7 @@ def test_a_stored_net_effect_is_kept_whole_as_the_mean_over_the_labels(tmp_path)
     assert "| Mean net effect" in page and "| Net effect" not in page
 
 
-def test_a_stored_run_pools_with_a_new_one_and_their_net_effects_stay_apart(tmp_path, without_figures):
+def test_a_stored_run_pools_with_a_new_one_and_their_net_effects_stay_apart(tmp_path):
     old = ADDED / "net-effect"
     new = cuvbench.run(old / "spec.toml", seeds=[2, 3], out=tmp_path / "new", jobs=1, progress=False)
     (board,) = cuvbench.report([old, new.folder], out=tmp_path / "both").boards
@@ -103,3 +111,32 @@ def test_a_stored_audit_keeps_its_comparisons_and_slices():
     stored = Audit.model_validate_json(text := (ADDED / "audit.json").read_bytes())
     assert json.loads(stored.model_dump_json(exclude_unset=True)) == json.loads(text)
     assert stored.comparisons and stored.slices[0].where == ["camera=old"]
+
+
+def audit_frozen(bars, out, **options):
+    table, images = bars(40, seed=5)
+    cuvbench.audit(table, images=images, label="length>50", sensitive="side", model=FROZEN, out=out, **options)
+    now, then = map(pd.read_csv, (out / "predictions.csv", NEW / "frozen-predictions.csv"))
+    assert now.score.to_numpy() == approx(then.score.to_numpy(), abs=1e-4) and then.score.std() > 0.1
+
+
+def test_a_stored_frozen_classifier_gives_its_answers_again_and_keeps_its_record(bars, tmp_path):
+    audit_frozen(bars, tmp_path)
+    assert TrainingRecord.load(FROZEN).model_dump(mode="json") == json.loads((FROZEN / "training.json").read_bytes())
+
+
+def test_an_audits_stored_cache_answers_in_the_models_place(bars, tmp_path, monkeypatch):
+    """Its keys hold the libraries' versions, so it was stored, and is read, as if there were none."""
+    monkeypatch.setattr("cuvbench.auditing.models.cache.distributions", lambda name: [])
+    monkeypatch.setattr(Network, "answer", lambda *_: pytest.fail("the model was run"))
+    audit_frozen(bars, tmp_path / "out", cache=shutil.copytree(NEW / "audit-cache", tmp_path / "cache"), device="cpu")
+
+
+def test_stored_features_are_found_again_by_the_backbone_and_the_pixels(bars, tmp_path, monkeypatch):
+    shutil.copytree(NEW / "features-v1", tmp_path / "features-v1")
+    monkeypatch.setenv("CUVBENCH_CACHE", str(tmp_path))
+    monkeypatch.setattr("cuvbench.classifiers.embedding.half_precision", lambda device: None)
+    architecture = cuvbench.load_classifier(FROZEN).network.architecture.model_copy(update={"frozen_width": None})
+    embedder, (_, images) = Embedder(architecture, FROZEN / "backbone.safetensors"), bars(100, seed=7)
+    found = embedder.cache.find(hashes := hash_images(images.numpy()))
+    assert np.stack([found[one] for one in hashes.tolist()]) == approx(embedder.embed(images), abs=1e-4)
