@@ -9,6 +9,9 @@ PYTHON ?= python$(PYTHON_VERSION)
 BIN := .venv/bin
 endif
 
+# pip would compile every library on one core, with its tests and hundreds of models. Like pip, this ignores files that fail.
+COMPILE := $(BIN)/python -W ignore -m compileall -qq -j 0 -x 'site-packages.(.*\Wtests\W|transformers.models.(?!auto))' .venv || true
+
 .PHONY: demo links test check pytest test-gpu test-slurm bench results
 
 demo: .venv/installed
@@ -24,8 +27,9 @@ check: links .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Each process has one core, and takes neighbouring tests, so that few fixtures are made twice.
 pytest: .venv/installed-dev
-	$(BIN)/pytest -n 2
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
 # Without the links in cuvbench/, mypy and import-linter would pass after reading almost nothing.
 links:
@@ -51,9 +55,11 @@ results: .venv/installed
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | .venv/pyvenv.cfg
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet --no-compile --editable .
+	$(COMPILE)
 	touch $@
 
 .venv/installed-dev: pyproject.toml | .venv/pyvenv.cfg
-	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[dev]"
+	$(COMPILE)
 	touch $@ .venv/installed

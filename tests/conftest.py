@@ -11,6 +11,7 @@ from PIL import Image
 
 from cuvbench.cli import main
 from tests.forked_workers import ForkedPopen
+from tests.remembered_faces import FOLDER, remember_faces
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -21,6 +22,14 @@ torch.set_num_threads(1)
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CUVBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def remembered_faces(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(FOLDER, str(tmp_path_factory.mktemp("faces")))
+        remember_faces(patch.setattr)
         yield
 
 

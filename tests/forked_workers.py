@@ -11,7 +11,7 @@ import sys
 import threading
 from unittest.mock import patch
 
-PRELOADED = ["torch._dynamo", "torchvision", "pandas", "pydantic.main", "scipy.special", "pytest", __name__]
+PRELOADED = ["tests.preloaded", __name__]
 
 
 class ForkedPopen:
@@ -30,7 +30,7 @@ class ForkedPopen:
         self.stdin, self.stdout = os.fdopen(os.dup(sending.fileno()), "wb"), os.fdopen(os.dup(receiving.fileno()), "rb")
         for end in (orders, sending, receiving, replies):
             end.close()
-        self.kill = self._process.kill
+        self.pid, self.kill = self._process.pid, self._process.kill
 
     def wait(self):
         with self._waiting:

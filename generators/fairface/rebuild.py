@@ -104,10 +104,8 @@ def _smiles(network: nn.Module, images: Tensor, london: Table) -> Tensor:
     model.fit(known, labels)
     for _ in range(2):
         order, count = np.argsort(model.decision_function(unknown)), max(1, int(_CONFIDENT * len(unknown)))
-        model.fit(
-            np.concatenate([known, unknown[order[:count]], unknown[order[-count:]]]),
-            np.r_[labels, [0] * count, [1] * count],
-        )
+        surest = unknown[np.r_[order[:count], order[-count:]]]
+        model.fit(np.r_[known, surest], np.r_[labels, [0] * count, [1] * count])
     logits = torch.from_numpy(model.decision_function(unknown)).float()
     return (logits / logits.std().clamp(min=1e-6)).clamp(-1.3, 1.3)
 
