@@ -7,6 +7,8 @@ from cuvbench.core.metric_registry import METRICS
 from cuvbench.core.results.audit import Audit, Check, Slice
 from cuvbench.core.results.verdict import Verdict
 
+_WITH_A_LABEL = "Audit it with --label, to learn whether its errors differ too."
+
 
 def conclude(audit: Audit) -> None:
     """Give each verdict its advice. This comes last, since it draws on the limits, the slices and the repair."""
@@ -21,7 +23,9 @@ def conclude(audit: Audit) -> None:
             verdict.advice = "Look at the images on which it fails, and add more like them to its training set."
         checks = [check for check in audit.limits if check.model == verdict.model]
         if verdict.finding != "uninformative":
-            verdict.advice = _by_limits(audit, verdict, checks, bool(slices)) if checks else _by_finding(audit, verdict)
+            advice = _by_limits(audit, verdict, checks, bool(slices)) if checks else _by_finding(audit, verdict)
+            repair = "You can try to mend it with cuvbench repair." if audit.repair_command(verdict) else ""
+            verdict.advice = f"{advice.strip()} {repair}".strip()
 
 
 def _lead_with_the_search(verdict: Verdict, slices: list[Slice]) -> None:
@@ -52,6 +56,8 @@ def _by_limits(audit: Audit, verdict: Verdict, checks: list[Check], has_slices: 
         return "The limits let this finding pass, so check that they are as strict as your use needs."
     if has_slices:
         return "The limits are no bar to a release, but look first at the images on which it fails."
+    if audit.groups and verdict.finding == "not shown" and not verdict.size:
+        return f"The limits are no bar to a release, but the audit leaves a doubt. {verdict.advice}"
     if any(check.outcome != "met" for check in checks):
         return "Audit more images when you can, since a limit passed without being settled."
     return "The limits are no bar to a release. Audit again when the model or its images change."
@@ -61,24 +67,25 @@ def _by_finding(audit: Audit, verdict: Verdict) -> str:
     standing = verdict.standing if audit.against else None
     if standing and standing.is_worse:
         return f"Keep {audit.short_names[standing.against]}, unless you have another reason to replace it."
-    advice = verdict.advice
-    if not advice:
-        is_large = verdict.size and verdict.size.least == "large"
-        decision = "Do not rely on this model as it is." if is_large else "Mend this before the model is released."
-        advice = f"{decision} {_remedy(audit, verdict)}"
-    return advice
+    if verdict.advice:
+        return verdict.advice
+    if audit.groups and not (audit.data.label or verdict.caused_by):
+        return f"Find out whether this difference is justified before you rely on the model. {_WITH_A_LABEL}"
+    is_large = verdict.size and verdict.size.least == "large"
+    decision = "Do not rely on this model as it is." if is_large else "Mend this before the model is released."
+    return f"{decision} {_remedy(audit, verdict)}"
 
 
 def _remedy(audit: Audit, verdict: Verdict) -> str:
     if verdict.finding != "differs":
         return "Improve it, and audit it again on new images."
-    if any(model.repair for model in audit.models if model.name == verdict.model):
-        return "Try to remove the fault with cuvbench repair."
+    if audit.repair_command(verdict):
+        return ""
     if verdict.caused_by:
         return "Retrain it with counterfactuals, which teach it to ignore that attribute."
     parts = [one.shown[0] for one in audit.explanations if one.model == verdict.model and one.gap_shown and one.shown]
     if verdict.surroundings or set(parts) == {"outside"}:
         return "Retrain it on images whose surroundings say nothing of the label."
     if not audit.data.label:
-        return "Audit it with --label, to learn whether its errors differ too."
+        return _WITH_A_LABEL
     return "Retrain it with equal weight for each group in each label."

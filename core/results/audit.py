@@ -345,6 +345,11 @@ class Audit(BaseModel):
         names = {model.name: model.name for model in self.models}
         return names | short_names(model.name for model in self.models if model.input_rule)
 
+    def repair_command(self, verdict: Verdict) -> str | None:
+        """For a model that is at fault and can be repaired."""
+        command = next(model.repair for model in self.models if model.name == verdict.model)
+        return command if verdict.finding == "differs" else None
+
     def by_column(self, model: str) -> dict[str | None, list[Measurement]]:
         """One model's metrics, by sensitive column."""
         found: dict[str | None, list[Measurement]] = {}

@@ -92,7 +92,7 @@ def _subject(audit: Audit, check: Check) -> str:
     where = f" by {check.sensitive}" if check.sensitive else ""
     if check.group is not None:
         where = f" in the worst group{where}, '{audit.spell(check.model, check.sensitive, check.group)}',"
-    several = len(audit.models) > 1
+    several = check.bound == "max-worse" or len([one for one in audit.models if one.name != audit.against]) > 1
     if check.metric == EFFECT and check.sensitive:
         model = f" on {check.model}" if several else ""
         return f"the net effect of {check.sensitive}{model}"

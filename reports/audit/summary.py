@@ -30,8 +30,7 @@ def first_screen(audit: Audit) -> Beside:
     verdict = max(_judged(audit), key=lambda one: _gravity(audit, one))
     if audit.repair:
         return _of_a_repair(audit, audit.repair, verdict)
-    command = next(model.repair for model in audit.models if model.name == verdict.model)
-    advice = Advice(verdict.advice, command if command and "cuvbench repair" in verdict.advice else "")
+    advice = Advice(verdict.advice, audit.repair_command(verdict) or "")
     words: list[Block] = [_finding(audit, verdict), outcome_finding(audit), advice]
     return Beside(filled(words), filled(_pictures(audit, verdict)), filled([Questions(_replies(audit, verdict))]))
 
@@ -105,7 +104,8 @@ def _pictures(audit: Audit, verdict: Verdict) -> list[Block | None]:
     blocks.append(explanation.gallery(audit.flips.get((verdict.model, ""), [])))
     if audit.slices and not audit.groups:
         worst = audit.slices[0]
-        mistakes = {"": [worst.mistakes]} if worst.mistakes else {}
+        titled = {"title": "Some of its mistakes in the first set"}
+        mistakes = {"": [worst.mistakes.model_copy(update=titled)]} if worst.mistakes else {}
         blocks += [slice_chart(audit), Gallery(mistakes, explained=True)]
     return blocks
 
@@ -113,7 +113,7 @@ def _pictures(audit: Audit, verdict: Verdict) -> list[Block | None]:
 def _replies(audit: Audit, verdict: Verdict) -> list[Reply]:
     replies = []
     if audit.against and (audit.groups or verdict.sentences):
-        question = f"Does {verdict.model} treat groups alike?" if audit.groups else f"What does {verdict.model} go by?"
+        question = f"Does {verdict.model} have a gap?" if audit.groups else f"What does {verdict.model} go by?"
         detail = verdict.worst_off if verdict.finding == "differs" else ""
         replies.append(Reply(question, f"{verdict.headline} {detail}".strip(), FINDINGS))
     if len(audit.ranking) > bool(audit.against):

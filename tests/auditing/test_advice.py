@@ -57,3 +57,14 @@ def test_a_group_that_could_not_be_compared_bars_a_bound_on_the_gap(predictions,
 def test_files_of_one_name_stay_apart():
     paths = ["a/b/m.onnx", "/x/a/b/m.onnx", "C:\\runs\\c\\m.onnx"]
     assert list(short_names(paths).values()) == ["a/b/m.onnx", "x/a/b/m.onnx", "c/m.onnx"]
+
+
+def test_a_difference_in_selection_alone_is_not_called_a_fault(predictions, gate):
+    (verdict,) = gate(predictions(), label=None, max=None).verdicts
+    assert verdict.finding == "differs" and verdict.advice.startswith("Find out whether this difference is justified")
+
+
+def test_a_pass_does_not_hide_the_groups_that_were_excluded(predictions, gate):
+    data = predictions(A=(0.9, 0.1), B=(0.9, 0.1), C=(0.1, 0.9))
+    result = gate(data[(data.group != "C") | (data.index % 20 == 0)], min_group=100)
+    assert result.passed and "left out of the gaps" in result.verdicts[0].advice
