@@ -55,6 +55,8 @@ def answer(audit: Audit, model: str) -> str:
 def pictures(audit: Audit, row: Explanation, *, brief: bool = False) -> list[Block]:
     """Its bar with a few examples, or its map. `brief` is for the first screen."""
     if row.cells and row.cells_shown:
+        if brief and not any(map(any, row.cells_shown)):
+            return []
         higher, lower = (audit.spell(row.model, row.sensitive, group) for group in (row.higher, row.lower))
         caption = f"The change in the score for '{row.answer}' when a cell comes from '{higher}' and not '{lower}'."
         return [HeatMap(row.cells, row.cells_shown, row.mean_image.png if row.mean_image else None, caption)]
