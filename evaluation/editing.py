@@ -63,9 +63,12 @@ class Editing:
                 current().progress(task, done, len(self.plan))
 
     def _batched(self, photos: Iterable[Photo]) -> Iterator[list[Photo]]:
-        """Edits that are kept come in batches of one size, so that none is resized to share a batch."""
-        most = self.source.at_a_time
-        for _, alike in groupby(photos, lambda photo: None if self.checked else crop(*photo).shape):
+        """Edits that are kept come in batches of one size, so that none is resized to share a batch.
+
+        Photographs that lend each other their surroundings are never stacked, and need each other's company.
+        """
+        most, mixed = self.source.at_a_time, self.checked or self.source.needs_donors
+        for _, alike in groupby(photos, lambda photo: None if mixed else crop(*photo).shape):
             batch, values = [], 0
             for photo in alike:
                 batch.append(photo)

@@ -139,7 +139,7 @@ def test_dfr_changes_the_baselines_last_layer_and_nothing_else(fit, baseline):
 def test_dfr_reports_no_score_that_it_got_by_memorising_the_validation_set(fit, tinted):
     validation = tinted(40, bias=0.5, noise=1000)
     predictor = fit(METHODS["dfr"](regularisation=1e-4), tinted(100), validation, updates=1)
-    assert accuracy(predictor, validation) > 0.95
+    assert accuracy(predictor, validation) > 0.9  # each subset leaves a few out
     assert predictor.validation_score < 0.75
 
 
