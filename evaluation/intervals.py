@@ -141,7 +141,8 @@ def ratio_interval(tally: Tally, alpha: float, scale: float = 1.0, other: Tally 
     (first, low, _), (second, _, high) = _sides(tally, other, alpha, scale)
     product = first[:, :, None] * second[:, None]
     above, below = (low * (2 * first - low))[:, :, None], (high * (2 * second - high))[:, None]
-    root = product + np.sqrt(np.maximum(product**2 - above * below, 0))
+    discriminant = product**2 - above * below
+    root = product + np.sqrt(discriminant.clip(0))
     bounds = np.divide(above, root, out=np.zeros_like(root), where=root > 0)
     bounds = bounds[~np.eye(first.shape[1], dtype=bool) & ~np.isnan(product)]
     return float(bounds.min()), 1 / max(float(bounds.max()), 1.0)

@@ -32,7 +32,8 @@ class Condition(NamedTuple):
     """For each code, and last for -1."""
 
     def holds(self, rows: Integers | slice = slice(None)) -> Mask:
-        return self.chosen[self.codes[rows]]
+        codes = self.codes[rows]
+        return self.chosen[codes]
 
 
 class FoundSlice(NamedTuple):
@@ -57,7 +58,9 @@ def find_slices(predictions: Predictions, conditions: Sequence[Condition], alpha
         rest = confirm[~taken[confirm]]  # a slice must fail of itself, and not by holding part of an earlier one
         p_value = min(len(candidates) * confirming_p_value(predictions.take(rest), rows[rest]), 1.0)
         if p_value < alpha:
-            found.append(FoundSlice(chosen, rows, float(predictions.correct[confirm[rows[confirm]]].mean()), p_value))
+            confirming = confirm[rows[confirm]]
+            correct = predictions.correct[confirming]
+            found.append(FoundSlice(chosen, rows, float(correct.mean()), p_value))
             taken |= rows
     return found
 

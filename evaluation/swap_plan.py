@@ -42,8 +42,11 @@ def draw_like_all(cells: Integers, answers: Integers, sizes: Floats, random: np.
     """
     order, drawn = np.lexsort([random.random(len(cells)), *answers]), []
     for places in pd.Series(order).groupby(cells[order]).indices.values():
-        count = min(max(ceil(sizes[order[places[0]]]), _FEWEST_DRAWN), len(places))
-        drawn.append(order[places[((np.arange(count) + random.random()) * len(places) / count).astype(int)]])
+        rows = order[places]
+        wanted = sizes[rows[0]]
+        count = min(max(ceil(wanted), _FEWEST_DRAWN), len(rows))
+        spaced = (np.arange(count) + random.random()) * len(rows) / count
+        drawn.append(rows[spaced.astype(int)])
     return random.permutation(np.concatenate(drawn))
 
 

@@ -140,7 +140,9 @@ class Tally:
         """Draws × rates × groups: the rates when each one's units are dealt to the groups at random."""
         random = np.random.default_rng(seed)
         draws = int(np.clip(_DRAWING_BUDGET // self.units.size, _FEWEST_DRAWS, _MOST_DRAWS))
-        units = np.rint(self.units if self.effects is None else self.units / self.effects[..., None]).astype(np.int64)
+        effects = 1 if self.effects is None else self.effects[..., None]
+        effective = self.units / effects
+        units = np.rint(effective).astype(np.int64)
         left = np.repeat(units.sum(axis=1)[None], draws, axis=0)
         dealt = np.zeros((draws, *self.units.shape[:2], 2), np.int64)
         for group, size in enumerate(units.sum(axis=2).T[:-1]):

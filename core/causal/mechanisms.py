@@ -90,7 +90,8 @@ class Choice(BaseModel):
         """The likeliest category, if as few images change category as the new probabilities allow."""
         rows, codes = np.arange(len(value)), value.round().astype(int)
         old, new = self.probabilities(before), self.probabilities(after)
-        stay = np.minimum(1, new[rows, codes] / old[rows, codes])
+        growth = new[rows, codes] / old[rows, codes]
+        stay = np.minimum(1, growth)
         gain = np.maximum(new - old, 0)
         chances = (1 - stay[:, None]) * gain / np.maximum(gain.sum(axis=1, keepdims=True), 1e-300)
         chances[rows, codes] = stay

@@ -35,7 +35,9 @@ def count_reasons(
     reasons: Sequence[str] | NDArray[np.object_], groups: Mapping[str, NDArray[np.bool_]]
 ) -> dict[str, dict[str, int]]:
     """By group, how many images were not edited for each reason. An empty reason stands for an edited image."""
-    return {group: dict(Counter(filter(None, np.array(reasons, object)[rows]))) for group, rows in groups.items()}
+    every = np.array(reasons, object)
+    of_groups = {group: every[rows].tolist() for group, rows in groups.items()}
+    return {group: dict(Counter(filter(None, own))) for group, own in of_groups.items()}
 
 
 def describe_reasons(

@@ -104,8 +104,9 @@ def _smiles(network: nn.Module, images: Tensor, london: Table) -> Tensor:
     model.fit(known, labels)
     for _ in range(2):
         order, count = np.argsort(model.decision_function(unknown)), max(1, int(_CONFIDENT * len(unknown)))
-        surest = unknown[np.r_[order[:count], order[-count:]]]
-        model.fit(np.r_[known, surest], np.r_[labels, [0] * count, [1] * count])
+        lowest, highest = order[:count], order[-count:]
+        serious, smiling = unknown[lowest], unknown[highest]
+        model.fit(np.concatenate([known, serious, smiling]), np.r_[labels, [0] * count, [1] * count])
     logits = torch.from_numpy(model.decision_function(unknown)).float()
     return (logits / logits.std().clamp(min=1e-6)).clamp(-1.3, 1.3)
 

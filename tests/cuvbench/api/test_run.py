@@ -67,6 +67,7 @@ def test_the_metrics_are_those_of_the_stored_predictions(tiny):
     assert sorted(gaps) == approx(sorted(tiny.results.query("metric == 'dp'").value))
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_a_seed_gives_the_same_results_with_any_jobs_and_another_seed_others(tiny, tmp_path):
     alone = cuvbench.run(TINY, seeds=[1], out=tmp_path, jobs=1, progress=False).results.query("kind != 'probe'")
     first, second = (tiny.results.query(f"seed == {seed} and kind != 'probe'") for seed in (0, 1))
@@ -135,6 +136,7 @@ def own(bars, tmp_path):
     }
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_counterfactuals_made_elsewhere_train_and_judge_and_a_sweep_is_chosen_on_validation(own, tmp_path):
     own["options"] |= {"classifiers": {"updates": 80, "learning_rate": [1e-9, 3e-3]}, "probe": {"updates": 150}}
     run = cuvbench.run(own | {"classifiers": ["augment+a"]}, out=tmp_path / "out", jobs=1, progress=False)
@@ -231,6 +233,7 @@ def test_a_run_in_an_earlier_ones_folder_keeps_the_users_files_and_can_leave_fac
         assert not list(folder.glob("figures/sweep*"))
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_an_audit_of_a_runs_classifier_or_its_export_agrees_and_leaves_out_what_it_trained_on(own, tmp_path):
     table = pd.read_csv(tmp_path / "metadata.csv").drop(columns="split")
     table.to_csv(tmp_path / "metadata.csv", index=False)
