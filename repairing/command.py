@@ -10,6 +10,7 @@ from cuvbench.core.metric_registry import METRICS
 from cuvbench.repairing.spec import SHARED_WITH_AUDITS
 
 _OF_EDITS = ("generator", "attribute", "swap")
+_NAMING_FILES = {"data", "image_root", "where", "cache"}
 _OF_THE_AUDIT_ALONE = ("model", "out", "sample", "half", *_OF_EDITS)
 
 
@@ -24,8 +25,6 @@ def repair_command(spec: AuditSpec, model: Model, source: object) -> str | None:
     typed = all(isinstance(own, str | Path) for own in (spec.data, source)) and spec.images is None
     if not (typed and spec.label and model.has_graph) or spec.join is not None or spec.preprocess:
         return None
-    if spec.no_images and spec.where:  # a condition may name a file
-        return None
     from cuvbench.repairing.first_model import why_not_repairable
 
     if why_not_repairable(model):
@@ -39,6 +38,8 @@ def repair_command(spec: AuditSpec, model: Model, source: object) -> str | None:
         options["swap"] = spec.swap
     elif not spec.crop:
         options.pop("box_columns", None)
+    if spec.no_images:  # which keeps the names of files and folders off the page
+        options |= {name: name.upper() for name in options.keys() & _NAMING_FILES}
     words = ["cuvbench", "repair", "--model", str(source)]
     for name, value in options.items():
         words += _typed(name, value)

@@ -197,7 +197,7 @@ def test_the_built_in_phrases_name_no_protected_trait():
 
 
 def test_a_repair_of_it_is_a_file_that_needs_no_prompts(folder, tmp_path, monkeypatch):
-    monkeypatch.setitem(candidates._TERMS, "updates", 40)
+    monkeypatch.setattr(candidates, "_BALANCING", [("reweight", {}, 0.0)])
     table, images = draw_scenes(160)
     question = {"images": images, "label": "light", "sensitive": "ground", "no_images": True}
     result = cuvbench.repair(table, model=folder, prompt=PROMPTS, out=tmp_path, **question)
