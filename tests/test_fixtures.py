@@ -21,6 +21,7 @@ from cuvbench.core.results.measure import Measure
 from cuvbench.core.runtime import Runtime, running
 from cuvbench.core.training import Objective, train
 from cuvbench.engine.store import Store
+from tests.scenes import draw_scenes
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
 ADDED = FIXTURES.with_name("format-1-added-in-0.2")
@@ -140,3 +141,14 @@ def test_stored_features_are_found_again_by_the_backbone_and_the_pixels(bars, tm
     embedder, (_, images) = Embedder(architecture, FROZEN / "backbone.safetensors"), bars(100, seed=7)
     found = embedder.cache.find(hashes := hash_images(images.numpy()))
     assert np.stack([found[one] for one in hashes.tolist()]) == approx(embedder.embed(images), abs=1e-4)
+
+
+def test_a_stored_repair_opens_whole_and_its_model_answers_again_on_the_same_images(tmp_path):
+    stored = Audit.model_validate_json(text := (NEW / "repair/audit.json").read_bytes())
+    assert json.loads(stored.model_dump_json(exclude_unset=True)) == json.loads(text) and stored.repair.tried
+    table, images = draw_scenes(240, skew=0.7)
+    cuvbench.audit(
+        table, images=images, label="light", sensitive="ground", model=NEW / "repair/model.onnx", out=tmp_path
+    )
+    now, then = map(pd.read_csv, (tmp_path / "predictions.csv", NEW / "repair/predictions.csv"))
+    assert now.score.to_numpy() == approx(then.score_repaired.to_numpy(), abs=1e-4)
