@@ -14,7 +14,7 @@ from cuvbench.repairing.spec import REPAIRED, RepairSpec
 from cuvbench.repairing.splits import Splits
 
 _PROMISING = 0.05
-_FINE_TUNE = "fine-tune the whole network with `cuvbench run`, as the manual's page on repairs shows"
+_FINE_TUNE = "fine-tune the whole network, as the manual's page on repairs shows"
 
 
 def record_of(audit: Audit, spec: RepairSpec, splits: Splits, refit: Refit) -> RepairRecord:

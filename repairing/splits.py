@@ -72,6 +72,10 @@ class Splits:
         for own in known:
             seen[positions] |= images.among(own)
         table, notes = _with_splits(table, spec, hashes, seen)
+        if not known:
+            notes.append(
+                "If the first model was trained on any of the test images, both models look better than they are."
+            )
 
         def part(split: str) -> SplitImages:
             rows = read_rows(table, spec.of_audit(split))
