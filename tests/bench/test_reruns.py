@@ -70,7 +70,8 @@ def test_the_forecasters_metrics_rerun_only_forecasters(steps):
 @pytest.mark.parametrize("method", list(METHODS))
 def test_a_methods_file_reruns_that_method_and_those_that_build_on_it(steps, method):
     two_stages = ["jtt", "afr", "xrm", "dfr", "ckd", "threshold"]
-    methods = {method, *{"augment": ["pair"], "baseline": two_stages, "group-dro": ["xrm"]}.get(method, [])}
+    building = {"augment": ["pair"], "baseline": two_stages, "group-dro": ["xrm"], "subsample": ["dfr"]}
+    methods = {method, *building.get(method, [])}
     titles = [step.title for step in rerun(steps, f"methods/{method.replace('-', '_')}.py")]
     titles = [title for title in titles if not title.startswith("the first model of ")]
     found = sorted(title.removesuffix(", seed 0").removesuffix("+msp") for title in titles)
