@@ -7,7 +7,9 @@ import numpy as np
 from cuvbench.core.metric_registry import METRICS
 from cuvbench.core.results.audit import Audit
 from cuvbench.core.results.repair import BeforeAndAfter, CellChange, RepairOutcome, RepairRecord
+from cuvbench.evaluation.classifier_scores import why_uninformative
 from cuvbench.evaluation.intervals import estimate_share
+from cuvbench.evaluation.predictions import Predictions
 from cuvbench.evaluation.tally import Mask
 from cuvbench.repairing.refit import Refit
 from cuvbench.repairing.spec import REPAIRED, RepairSpec
@@ -18,16 +20,22 @@ _FINE_TUNE = "fine-tune the whole network, as the manual's page on repairs shows
 
 
 def record_of(audit: Audit, spec: RepairSpec, splits: Splits, refit: Refit) -> RepairRecord:
-    """It is better if its worst cell is shown to improve, and its accuracy is not shown to fall by the margin."""
+    """It is better if its worst cell is shown to improve, and its accuracy is not shown to fall by the margin.
+
+    Guessing would meet both against a model that is bad enough, so it must also do better than that.
+    """
     columns = [one.name for one in splits.test.columns]
     worsts = [_change(audit, "worst_group_accuracy", column) for column in columns]
     worsts = worsts or [_change(audit, "worst_class_accuracy", None)]
     worst, accuracy = min(worsts, key=lambda one: one.before), _change(audit, "accuracy", next(iter(columns), None))
+    rows = audit.rows[REPAIRED]
     outcome: RepairOutcome = "better"
     if worst.low <= 0 or min(one.after for one in worsts) <= worst.before:
         outcome = "not shown"
     elif accuracy.high < -spec.margin:
         outcome = "less accurate"
+    elif why_uninformative(Predictions(rows.labels, rows.predictions, tuple(audit.data.classes))):
+        outcome = "uninformative"
     cells = list(_cells(audit, splits))
     return RepairRecord(
         outcome=outcome,
@@ -82,6 +90,8 @@ def _headline(outcome: RepairOutcome, worst: BeforeAndAfter, accuracy: BeforeAnd
     if outcome == "less accurate":
         cost = _points(accuracy.before - accuracy.after)
         return f"No model was written: the repair helps the {where}, but costs {cost} of accuracy."
+    if outcome == "uninformative":
+        return "No model was written: the new one serves everyone alike, but is not shown to do better than guessing."
     return f"No model was written: the repair is not shown to help the {where}."
 
 
@@ -108,6 +118,8 @@ def _sentences(cells: list[CellChange], accuracy: BeforeAndAfter, margin: float)
 def _advice(outcome: RepairOutcome, audit: Audit, spec: RepairSpec, splits: Splits, worst: BeforeAndAfter) -> str:
     if outcome == "less accurate":
         return f"If that cost is acceptable, raise --margin. Otherwise, {_FINE_TUNE}."
+    if outcome == "uninformative":
+        return f"The model's features may say too little of the label. Add images, or {_FINE_TUNE}."
     if outcome == "better":
         if any(check.outcome == "broken" for check in audit.limits):
             return f"model.onnx is better than the first model, but breaks a limit. To go further, {_FINE_TUNE}."

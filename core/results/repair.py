@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-RepairOutcome = Literal["better", "not shown", "less accurate"]
+RepairOutcome = Literal["better", "not shown", "less accurate", "uninformative"]
 
 
 class TriedLayer(BaseModel):

@@ -48,7 +48,7 @@ def flip_gallery(audit: Audit, model: str, column: str, most: int | None = None)
 
 
 def _of_a_repair(audit: Audit, repair: RepairRecord, verdict: Verdict) -> Beside:
-    tone = {"better": "good", "not shown": "open", "less accurate": "bad"}[repair.outcome]
+    tone = {"better": "good", "less accurate": "bad"}.get(repair.outcome, "open")
     words: list[Block] = [
         Finding([repair.headline, repair.sentences[-1]], tone),
         outcome_finding(audit),

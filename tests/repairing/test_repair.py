@@ -93,6 +93,8 @@ def test_a_gain_that_costs_more_accuracy_than_the_margin_is_turned_down(first):
     pixels[np.arange(1500), 1 + blue] += 0.6
     table, images = pd.DataFrame({"light": light, "ground": blue}), torch.from_numpy(pixels).float()
     assert repair(first, table, images).repair.outcome == "less accurate" and not Path("out/model.onnx").exists()
+    assert repair(first, table, images, margin=0.6).repair.outcome == "uninformative"
+    images[:, 0] += 0.15 * torch.tensor(light)[:, None, None]
     assert repair(first, table, images, margin=0.6).repair.outcome == "better" and Path("out/model.onnx").exists()
 
 
