@@ -28,6 +28,7 @@ PUBLISHED = ROOT / "docs" / "results"
 PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
 _BLOCK = re.compile(r"(<!-- (\w+):([^>]*)-->).*?(<!-- end -->)", re.S)
 _HEADLINES = [  # the run, what it is, the method, the metric and what that is
+    ("waterbirds", "Waterbirds", "pair+swap", "worst_group_accuracy", "worst group's accuracy"),
     ("biased", "Drawn faces, biased", "pair+cuvgan", "cf_consistency", "answers that flip"),
     ("celeba-biased", "CelebA, fully biased", "augment+fairface", "worst_group_accuracy", "worst group's accuracy"),
     ("celeba", "CelebA as it is", "pair+cuvgan", "eo", "gap in true-positive rate"),
