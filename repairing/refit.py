@@ -17,7 +17,7 @@ from cuvbench.repairing.first_model import FirstModel
 from cuvbench.repairing.spec import MOST_EDITED, RepairSpec
 from cuvbench.repairing.splits import Splits
 
-_CHECKED_IMAGES, _MOST_STAND_INS = 16, 150
+_CHECKED_IMAGES, _MOST_STAND_INS = 16, 100
 
 
 @dataclass(frozen=True)
@@ -41,13 +41,13 @@ def refit(spec: RepairSpec, splits: Splits, gate: Gate, file: Path) -> Refit:
     check_preprocessing({model: first.answers(features).classes}, train.images, train.rows.labels.codes)
     held_out = first.features(validation.images.views("Embedding the validation images"))
 
-    most, stand_ins = spec.sample or MOST_EDITED, None
-    edits = {editor.name: editor.embed(first, most, spec.seed) for editor in editors}
+    edits = {own.name: own.embed(first, spec.sample or MOST_EDITED // len(own.edited), spec.seed) for own in editors}
+    stand_ins = None
     notes += [note for own in edits.values() for note in own.notes]
     drawing = next((name for name, source in sources.items() if source.needs_groups), None)
     if drawing and (empty := validation.empty_cells()):
         editor = FeatureEditor.open(drawing, sources[drawing], validation, spec)
-        stand_ins = editor.embed(first, min(most, _MOST_STAND_INS), spec.seed)
+        stand_ins = editor.embed(first, min(spec.sample or _MOST_STAND_INS, _MOST_STAND_INS), spec.seed)
         notes.append(f"No validation image is {listing(empty, 3)}, so edits took their place in the choice.")
     if not edits and (empty := train.empty_cells()):
         notes.append(f"No training image is {listing(empty, 3)}, and balancing cannot make up for that.")

@@ -64,7 +64,7 @@ class RepairEdits(OptionGroup):
     swap: str | None = option("REGION", "Give new surroundings to each face, object, box or mask=COLUMN.")
     attribute: Assignments = repeated("NAME=COLUMN", "The column for a generator's attribute.", needs="generator")
     sample: Sample = option(
-        "N", f"Edit only this many images. By default {MOST_EDITED:,}.", needs=("generator", "swap")
+        "N", f"Edit only this many images. By default up to {MOST_EDITED:,}.", needs=("generator", "swap")
     )
 
 
