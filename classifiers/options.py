@@ -126,8 +126,8 @@ class TrainingOptions(Recipe):
         """The learning rate and the weight decay, as given or as suits the backbone and the training set's size."""
         if self.optimizer == "sgd":
             rate, decay = 1e-3 if self.pretrained else 0.03, 1e-4
-        elif self.frozen:
-            rate, decay = 1e-3, 0.1
+        elif self.frozen:  # the features are centred, so a linear head's bias has far to go where one class is rare
+            rate, decay = 3e-3 if self.hidden else 1e-2, 0.1
         elif self.backbone in SMALL_CNNS:  # the fewer the images, the sooner it would learn the rare ones by heart
             rate, decay = 3e-3, min(1.0, 3500 / images)
         else:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from cuvbench import Baseline, InputError, Method, PartialBaseline, Predictor
+from cuvbench import Baseline, Examples, InputError, Method, PartialBaseline, Predictor
 from cuvbench.classifiers import METHODS
 from cuvbench.classifiers.harness import first_stage, train_classifier
 from cuvbench.classifiers.options import TrainingOptions
@@ -188,3 +188,13 @@ def test_the_two_stage_example_keeps_to_the_terms(train, monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples")
     record = train(METHODS["my_two_stages:Doubt"]()).record
     assert (record.group_labels, record.first_updates, record.updates, record.flags) == ("none", 1, 4, ())
+
+
+def test_a_linear_head_on_centred_features_learns_that_a_class_is_rare():
+    noise = torch.randn(2000, 32, generator=torch.Generator().manual_seed(0))
+    labels = (noise[:, 0] > 1.28).long()  # a tenth, which one feature tells exactly
+    examples = Examples(noise, labels, torch.zeros_like(labels))
+    with running(Runtime()):
+        terms = TrainingOptions(frozen=True, updates=600, checks=1)
+        predictor = train_classifier(METHODS["baseline"](), examples, examples, terms).predictor
+    assert (predictor.predict(noise) == labels).float().mean() > 0.95
