@@ -62,7 +62,9 @@ def refit(spec: RepairSpec, splits: Splits, gate: Gate, file: Path) -> Refit:
     ]
     best, choice = choose(tried, bool(gate.limits))
 
-    teachers = [sources[name].digest for name in (candidates[best].source, stand_ins and drawing) if name]
+    teachers = [
+        own.editor.source.digest for own in editors if own.name in (candidates[best].source, stand_ins and drawing)
+    ]
     origin = {
         "label": train.rows.label.text,
         "classes": train.rows.labels.names,

@@ -123,6 +123,13 @@ def test_swaps_repair_without_groups_and_take_no_test_image_as_a_donor(first, mo
 class Repaint(EditSource):
     """Gives a scene the other ground, or its square the other shade."""
 
+    _opened: str
+    digest = property(lambda self: self._opened)  # a generator's is known only once its weights are read
+
+    def open(self, photographs, renaming=None):
+        self._opened = "repaint"
+        return super().open(photographs, renaming)
+
     def edit(self, request):
         edited = [photo.clone() for photo in request.photos]
         for photo, value in zip(edited, request.plan.values, strict=True):
