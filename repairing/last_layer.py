@@ -13,8 +13,6 @@ from cuvbench.auditing.models.outputs import Layout, place_of_scores
 from cuvbench.core.errors import InputError, require
 from cuvbench.evaluation.tally import Floats
 
-onnx = require("onnx", extra="onnx")
-
 _LINEAR = ("Gemm", "MatMul", "Conv")
 _ARITHMETIC = ("Add", "Mul", "Div")
 _RESHAPING = ("Identity", "Cast", "Flatten", "Reshape", "Squeeze", "Unsqueeze")
@@ -102,15 +100,15 @@ class LastLayer:
     def of_features(self) -> Any:
         """The model that returns what this layer is given, a row for each image."""
         model = deepcopy(self.model)
-        model.graph.node.append(onnx.helper.make_node("Flatten", [self.product.input[0]], [_FEATURES]))
-        kind = onnx.helper.np_dtype_to_tensor_dtype(self._weight.dtype)
-        _refill(model.graph.output, [onnx.helper.make_tensor_value_info(_FEATURES, kind, None)])
+        model.graph.node.append(_onnx().helper.make_node("Flatten", [self.product.input[0]], [_FEATURES]))
+        kind = _onnx().helper.np_dtype_to_tensor_dtype(self._weight.dtype)
+        _refill(model.graph.output, [_onnx().helper.make_tensor_value_info(_FEATURES, kind, None)])
         _refill(model.metadata_props, [])
         return _pruned(model)
 
     def with_weights(self, linear: Linear) -> Any:
         """The whole model, with its inputs and outputs as they were."""
-        model, kind, make = deepcopy(self.model), self.product.op_type, onnx.helper.make_node
+        model, kind, make = deepcopy(self.model), self.product.op_type, _onnx().helper.make_node
         result = (self.arithmetic[-1][0] if self.arithmetic else self.product).output[0]
         stem = f"{result}.{sum(own.name.startswith(result) for own in model.graph.initializer)}"
         features, weight, bias, product = self.product.input[0], f"{stem}.weight", f"{stem}.bias", f"{stem}.product"
@@ -121,7 +119,7 @@ class LastLayer:
             matrix = linear.weight.T
             nodes = [make("MatMul", [features, weight], [product]), make("Add", [product, bias], [result])]
         for name, values in ((weight, matrix), (bias, linear.bias)):
-            model.graph.initializer.append(onnx.numpy_helper.from_array(values.astype(self._weight.dtype), name))
+            model.graph.initializer.append(_onnx().numpy_helper.from_array(values.astype(self._weight.dtype), name))
         replaced = (nodes if result in node.output else [node] for node in self.model.graph.node)
         _refill(model.graph.node, [node for part in replaced for node in part])
         return _pruned(model)
@@ -132,15 +130,20 @@ class LastLayer:
 
     @property
     def _settings(self) -> dict[str, Any]:
-        return {own.name: onnx.helper.get_attribute_value(own) for own in self.product.attribute}
+        return {own.name: _onnx().helper.get_attribute_value(own) for own in self.product.attribute}
 
     def _constant(self, name: str) -> Any:
         """It may be stored as it is, or be computed from what is stored, as by a transposition."""
         nodes, used = _ancestry(self.model.graph, [name])
         stored = [own for own in self.model.graph.initializer if own.name in used]
-        graph = onnx.helper.make_graph(nodes, "constant", [], [onnx.ValueInfoProto(name=name)], stored)
-        part = onnx.helper.make_model(graph, opset_imports=self.model.opset_import)
+        graph = _onnx().helper.make_graph(nodes, "constant", [], [_onnx().ValueInfoProto(name=name)], stored)
+        part = _onnx().helper.make_model(graph, opset_imports=self.model.opset_import)
         return np.asarray(require("onnx.reference", extra="onnx").ReferenceEvaluator(part).run(None, {})[0])
+
+
+def _onnx() -> Any:
+    """An audit imports this file, and may lack the extra."""
+    return require("onnx", extra="onnx")
 
 
 def _inputs(node: Any) -> Iterator[str]:

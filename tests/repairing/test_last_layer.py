@@ -1,3 +1,6 @@
+import runpy
+import sys
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -80,6 +83,11 @@ def test_the_new_file_decides_as_the_head_does_when_it_is_read_as_the_first(
     if outputs == 4:
         others = [0, 1, 3]
         assert run(onnx.load(new))[:, others] == approx(run(onnx.load(path))[:, others], abs=1e-5)
+
+
+def test_an_audit_can_import_it_without_the_onnx_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    assert "LastLayer" in runpy.run_path(sys.modules[LastLayer.__module__].__file__)
 
 
 def tiny_timm(folder):
