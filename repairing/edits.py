@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from cuvbench.core.errors import InputError, listing
+from cuvbench.core.errors import InputError
 from cuvbench.core.faces.framing import describe_reasons
 from cuvbench.core.images.columns import read_names
 from cuvbench.core.selection import Selection
@@ -67,11 +67,7 @@ class FeatureEditor:
         )
         attributes = source.open(photographs, spec.attribute if source.needs_groups else None)
         editor = Editor(source, attributes, part.images, rows.label, rows.labels)
-        if not (edited := [selection for selection in wanted if attributes.behind(selection)]):
-            raise InputError(
-                f"The edits change {listing(attributes.schema)}, and none of them is a sensitive column. If the "
-                f"generator knows one under another name, say so: --attribute NAME={wanted[0].column}."
-            )
+        edited = attributes.known_among(wanted)
         if source.needs_groups and editor.label_attribute and part.empty_cells():
             edited.append(rows.label)  # such edits fill a cell and leave all else, such as the hair, as it is
         return cls(name, editor, part, edited)

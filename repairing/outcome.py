@@ -39,7 +39,7 @@ def record_of(audit: Audit, spec: RepairSpec, splits: Splits, refit: Refit) -> R
     cells = list(_cells(audit, splits))
     return RepairRecord(
         outcome=outcome,
-        headline=_headline(outcome, worst, accuracy, "cell" if columns else "class"),
+        headline=_headline(outcome, worst, accuracy, "worst-served images" if columns else "worst class"),
         sentences=_sentences(cells, accuracy, spec.margin),
         advice=_advice(outcome, audit, spec, splits, worst),
         worst=worst,
@@ -71,20 +71,20 @@ def _cells(audit: Audit, splits: Splits) -> Iterator[CellChange]:
         for code, label in enumerate(audit.data.classes):
             rows = inside & (after.labels == code)
             clusters = None if after.clusters is None else after.clusters[rows]
-            shares = [estimate_share(own.predictions[rows] == code, clusters) for own in (before, after) if rows.any()]
+            was, now = (own.predictions[rows] == code for own in (before, after))
+            shares = [estimate_share(right, clusters) for right in (was, now) if rows.any()]
             yield CellChange(
                 sensitive=sensitive,
                 group=group,
                 label=splits.test.rows.label.spell(label),
                 count=rows.sum(),
-                before=(before.predictions[rows] == code).mean(),
-                after=(after.predictions[rows] == code).mean(),
+                before=was.mean(),
+                after=now.mean(),
                 intervals=[(share.low, share.high) for share in shares],
             )
 
 
-def _headline(outcome: RepairOutcome, worst: BeforeAndAfter, accuracy: BeforeAndAfter, cell: str) -> str:
-    where = "worst-served images" if cell == "cell" else "worst class"
+def _headline(outcome: RepairOutcome, worst: BeforeAndAfter, accuracy: BeforeAndAfter, where: str) -> str:
     if outcome == "better":
         return f"The repair raises the accuracy on the {where} from {_share(worst.before)} to {_share(worst.after)}."
     if outcome == "less accurate":

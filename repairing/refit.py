@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from cuvbench.auditing.gate import Gate
 from cuvbench.auditing.inference.models import load_models
 from cuvbench.auditing.inference.trial import check_preprocessing
 from cuvbench.core.errors import InputError, listing
+from cuvbench.core.images.originals import evenly_spaced
 from cuvbench.core.results.repair import TriedLayer
 from cuvbench.repairing.candidates import train_candidates
 from cuvbench.repairing.choice import Validation, choose
@@ -35,7 +34,7 @@ def refit(spec: RepairSpec, splits: Splits, gate: Gate, file: Path) -> Refit:
     sources = sources_of(spec)
     editors = [FeatureEditor.open(name, source, train, spec) for name, source in sources.items()]
     (model,) = load_models({spec.first: spec.model[0][1]}, spec, train.rows).values()
-    sample = train.images.take(np.unique(np.linspace(0, len(train.images) - 1, _CHECKED_IMAGES).astype(int)))
+    sample = train.images.take(evenly_spaced(len(train.images), _CHECKED_IMAGES))
     first = FirstModel.open(model, list(sample.views()), file.parent)
     features = first.features(train.images.views("Embedding the training images"))
     check_preprocessing({model: first.answers(features).classes}, train.images, train.rows.labels.codes)

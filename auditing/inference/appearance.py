@@ -15,7 +15,7 @@ from cuvbench.auditing.spec import AuditSpec
 from cuvbench.core.errors import InputError
 from cuvbench.core.faces.skin import CAVEAT, SKIN_TONE
 from cuvbench.core.images import resize, with_channels
-from cuvbench.core.images.originals import Images
+from cuvbench.core.images.originals import Images, evenly_spaced
 from cuvbench.core.progress import progress_bars
 from cuvbench.core.results.pictures import Strip
 from cuvbench.core.runtime import Runtime, running
@@ -44,7 +44,7 @@ def explorer_of(table: Table, positions: Integers, location: Location, spec: Aud
             phrases = read_phrases(spec.words)
             likeness = pd.DataFrame(measure_likeness(images, phrases, spec), positions, phrases)
         measured = _measure(images, spec.seed)
-        tried = images.take(np.unique(np.linspace(0, len(images) - 1, _FACES_TRIED).astype(int)))
+        tried = images.take(evenly_spaced(len(images), _FACES_TRIED))
         if not table.has(SKIN_TONE) and np.isfinite(measure_skin_tone(tried)[0]).mean() >= 0.5:
             measured[SKIN_TONE] = np.where(measured.image_brightness < _TOO_DARK, np.nan, measure_skin_tone(images)[0])
 

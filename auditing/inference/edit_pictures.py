@@ -8,7 +8,7 @@ from torch import Tensor
 
 from cuvbench.auditing.evidence import Subject
 from cuvbench.auditing.groupings import Grouping
-from cuvbench.core.images.originals import Images
+from cuvbench.core.images.originals import Images, evenly_spaced
 from cuvbench.core.results.pictures import Strip
 from cuvbench.evaluation.edit_log import EditLog
 from cuvbench.evaluation.editor import Editor
@@ -22,7 +22,7 @@ _EXAMPLES, _FLIPS = 4, 8
 
 def spread(places: Integers) -> Integers:
     """A few from all over, chosen without regard to how they look."""
-    return places[np.unique(np.linspace(0, len(places) - 1, _EXAMPLES).astype(int))]
+    return places[evenly_spaced(len(places), _EXAMPLES)]
 
 
 def example(editor: Editor, plan: EditPlan, log: EditLog, at: int, pictures: Sequence[Tensor]) -> Strip:

@@ -15,7 +15,7 @@ from cuvbench.auditing.inference.edit_pictures import example, flips, passed_ove
 from cuvbench.auditing.inference.models import AuditedModels, store
 from cuvbench.auditing.inference.passed_over import note_passed_over
 from cuvbench.auditing.rows import AuditedRows
-from cuvbench.core.errors import InputError, listing
+from cuvbench.core.errors import InputError
 from cuvbench.core.faces.framing import count_reasons
 from cuvbench.core.images import crop
 from cuvbench.core.images.originals import Images
@@ -45,11 +45,7 @@ def open_editor(
     attributes = source.open(Photographs(audited.table, images, columns, names, np.arange(len(audited))), renaming)
     if source.needs_probe and not source.probe:
         raise InputError("The generator has no probe, which measures its edits. Fit it again.")
-    if sensitive and not any(map(attributes.behind, sensitive)):
-        raise InputError(
-            f"The edits change {listing(attributes.schema)}, and none of them is a sensitive column. If a generator "
-            f"knows one under another name, say so: --attribute NAME={sensitive[0].column}."
-        )
+    attributes.known_among(sensitive)
     return Editor(source, attributes, images, audited.label, audited.labels)
 
 

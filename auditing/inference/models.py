@@ -15,7 +15,7 @@ from cuvbench.auditing.models.model import Model, predict_together
 from cuvbench.auditing.models.options import ModelOptions, ModelSource
 from cuvbench.auditing.rows import AuditedRows
 from cuvbench.core.errors import InputError
-from cuvbench.core.images.originals import Images
+from cuvbench.core.images.originals import Images, evenly_spaced
 from cuvbench.core.results.audit import ModelCard
 from cuvbench.core.selection import Coded
 from cuvbench.evaluation.pictures import draw_strip
@@ -48,7 +48,7 @@ class AuditedModels:
         if audited.labelled:
             codes = {model: own.codes for model, (own, _) in zip(models.values(), predicted, strict=True)}
             check_preprocessing(codes, images, audited.labels.codes)
-        rows = np.unique(np.linspace(0, len(images) - 1, _SHOWN).astype(int))
+        rows = evenly_spaced(len(images), _SHOWN)
         shown = dict(zip(rows, images.take(rows).views(), strict=True)) if pictures else {}
         pairs = zip(models.items(), predicted, strict=True)
         return cls(models, {name: _subject(name, model, *own, audited, shown) for (name, model), own in pairs})

@@ -50,7 +50,8 @@ class FeatureReweighting(Method):
         embedded = replace(validation, images=features)
 
         def predict(strength: float, seen: Tensor) -> Tensor:
-            weight, bias = self._last_layer(features[seen], embedded.select(seen), strength, subsets=1)
+            part = embedded.select(seen)
+            weight, bias = self._last_layer(part.images, part, strength, subsets=1)
             return (features[~seen] @ weight.T + bias).argmax(1)
 
         def merit(strength: float) -> tuple[float, float]:

@@ -91,5 +91,10 @@ class Images:
         return digest.hexdigest()
 
 
+def evenly_spaced(count: int, most: int) -> NDArray[np.int64]:
+    """Up to `most` of so many positions, from the first to the last."""
+    return np.unique(np.linspace(0, count - 1, most).astype(int))
+
+
 def _as_bytes(image: Tensor) -> Tensor:
     return (image if image.dtype == torch.uint8 else to_bytes(image.detach().float())).cpu()

@@ -59,6 +59,16 @@ class Attributes:
         """The attribute that a label or a sensitive column is made from."""
         return next((name for name, column in self.columns.items() if column == selection.column), None)
 
+    def known_among(self, sensitive: Sequence[Selection]) -> list[Selection]:
+        """The sensitive columns that can be edited. If there are any, one of them must be."""
+        known = [selection for selection in sensitive if self.behind(selection)]
+        if sensitive and not known:
+            raise InputError(
+                f"The edits change {listing(self.schema)}, and none of them is a sensitive column. If a generator "
+                f"knows one under another name, say so: --attribute NAME={sensitive[0].column}."
+            )
+        return known
+
     def code(self, name: str, values: Floats, selection: Selection, *, nearest: bool = False) -> Integers:
         """The selection's code for these values of its attribute, or -1. A probe's readings take the `nearest`."""
         if self.schema[name].continuous and selection.levels is None:
