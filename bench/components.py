@@ -15,7 +15,7 @@ from cuvbench.bench.datasets import DATASETS
 from cuvbench.bench.datasets.base import Dataset
 from cuvbench.bench.datasets.folder import Folder, FolderOfFrame
 from cuvbench.bench.oracle import ORACLE, Oracle
-from cuvbench.bench.spec import PRESETS, Spec
+from cuvbench.bench.spec import Spec
 from cuvbench.classifiers import METHODS
 from cuvbench.classifiers.method import Method
 from cuvbench.classifiers.options import TrainingOptions
@@ -122,7 +122,7 @@ class Components:
 
     def generator(self, name: str, graph: str | None = None) -> Sweep[Any]:
         base, own = self._resolve(name)
-        kind = _generator_kind(base)
+        kind = generator_kind(base)
         given = {"graph": graph} if graph is not None and "graph" in kind.model_fields else {}
         return self._sweep(base, kind, given | self._shared("generators", kind) | own, name)
 
@@ -231,21 +231,7 @@ class Components:
         return Sweep(base, [(kind.parse({**options, **paths, **swept}, owner=owner), swept) for swept in combinations])
 
 
-def catalogue() -> dict[str, dict[str, str]]:
-    """Every built-in name that a spec can use, with the first line of its description."""
-    kinds: dict[str, dict[str, Any]] = {
-        "Datasets": {name: DATASETS[name] for name in DATASETS} | {name: TRACK_SETS[name] for name in TRACK_SETS},
-        "Generators": {name: _generator_kind(name) for name in (*GENERATORS, ORACLE, *SOURCES)},
-        "Methods": {f"{name}+G" if METHODS[name].uses_counterfactuals else name: METHODS[name] for name in METHODS},
-        "Forecasters": {name: FORECASTERS[name] for name in FORECASTERS}
-        | {f"F+{name}": kind for name, kind in INTERVENTIONS.items()},
-    }
-    texts = {"Presets": {name: path.read_text(encoding="utf-8").lstrip("# ") for name, path in PRESETS.items()}}
-    texts |= {heading: {name: kind.__doc__ for name, kind in named.items()} for heading, named in kinds.items()}
-    return {heading: {name: text.splitlines()[0] for name, text in named.items()} for heading, named in texts.items()}
-
-
-def _generator_kind(name: str) -> type[Options]:
+def generator_kind(name: str) -> type[Options]:
     """In a spec, a generator's place can be taken by any source of edits."""
     if name == ORACLE:
         return Oracle

@@ -35,6 +35,7 @@ class TrainingOptions(Recipe):
     input_size: PositiveInt | None = None
     """The side that images are resized to. By default the backbone's own; the small CNN takes them as they are."""
     updates: PositiveInt | None = None
+    """The length of the training. By default 1,200, or down to 200 on small data."""
     epochs: PositiveFloat | None = None
     """Takes the place of `updates`. It counts passes over the factual training set, whatever a method adds to it."""
     batch_size: int = Field(64, ge=2)

@@ -11,7 +11,7 @@ from cuvbench.core.errors import InputError, unknown
 class Options(BaseModel):
     """Typed options, declared as class attributes. Attributes that start with `_` are free for state."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], *, owner: str) -> Self:

@@ -29,7 +29,10 @@ _NOISE = 0.02  # on the pixels, so that a faint artefact does not move a reading
 
 
 class ProbeOptions(Options):
+    """The training of the probe, the small network that reads attributes off images to check the edits."""
+
     updates: PositiveInt = 6000
+    """The length of the training."""
 
 
 class Probe:

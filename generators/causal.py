@@ -9,8 +9,9 @@ from cuvbench.core.samples import Samples
 
 class CausalOptions(Options):
     graph: str | None = None
-    """As in `a->b, b<->c`. It replaces the search."""
+    """The causal graph, as in `a->b, b<->c`. By default it is searched for."""
     mechanisms: Mechanisms = "linear"
+    """Whether an attribute is a weighted sum of its causes, or a curve of them."""
 
     def _search(self, train: Samples) -> CausalModel:
         return learn_causal_model(

@@ -32,31 +32,34 @@ class LatentEditor(Generator):
     """Every option here is the same for CUV-GAN and its rival."""
 
     updates: PositiveInt = 6000
+    """The length of the training."""
     finish: float = Field(0.05, ge=0, le=0.5)
     """The share of the updates that are adversarial."""
     batch_size: int = Field(32, ge=4)
+    """The images in an update."""
     learning_rate: PositiveFloat = 3e-3
+    """The autoencoder's peak learning rate."""
     width: int = Field(16, ge=4, le=256)
     """The channels of the layers next to the image."""
     latents: int | None = Field(None, ge=2, le=1024)
-    """The coordinates of z besides the attributes'. By default 12 up to 32×32 pixels, and 96 above."""
+    """The code's coordinates besides the attributes'. By default 12 up to 32×32 pixels, and 96 above."""
     compression: PositiveFloat = 2.0
-    """The weight of z's divergence from its prior. It is divided by z's size squared, as many factors matter less."""
+    """How hard the code is squeezed towards its prior. It is divided by the code's size squared."""
     detailed: bool | None = None
     """Add a loss on image gradients, and give cluttered regions less weight. By default above 32×32 pixels."""
     modulated: bool = True
-    """Whether z also scales G's channels and slides its picture."""
+    """Whether the code also scales and slides the picture, so that colour and position are learned once."""
     balanced: bool = True
     """Whether batches follow the samples' weights, which in a run balance the label × group cells."""
     residual: bool = True
-    """Whether to return x + G(z′) − G(z), which keeps the detail that G cannot draw, in place of G(z′)."""
+    """Whether only the change is added to the image, which keeps the detail that the decoder cannot draw."""
     morphing: bool | None = None
     """Whether that detail moves with the outlines, and fades where they change. By default above 32×32 pixels."""
 
     refinements: NonNegativeInt = 2
-    """How often an edit of a category is read back by E and corrected."""
+    """How often an edit of a category is read back by the encoder and corrected."""
     conviction: PositiveFloat = 1.15
-    """What E should then read, where 0 is the border between categories and 1 a typical member."""
+    """What the encoder should then read, where 0 is the border between categories and 1 a typical member."""
 
     _autoencoder: Autoencoder
     _networks: nn.ModuleDict

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from pydantic import ConfigDict, Field, InstanceOf, field_validator
+from pydantic import Field, InstanceOf, field_validator
 
 from cuvbench.core.errors import InputError, listing, unknown
 from cuvbench.core.tables import Table, read_table, read_tables
@@ -34,8 +34,6 @@ class Fold(NamedTuple):
 
 
 class TrackSet(TrackProtocol, ABC):
-    model_config = ConfigDict(use_attribute_docstrings=True)  # a report explains an option that is swept
-
     @abstractmethod
     def folds(self, seed: int) -> dict[str, Fold]:
         """By the name of the scene that each is tested on. The seed may redraw anything but the test recordings."""
@@ -65,9 +63,11 @@ class OwnTracks(TrackSet):
     """A table of tracks, or a folder with a file for each scene."""
 
     path: Path
+    """The table or a folder of them, which the spec's `dataset` sets."""
     frame: InstanceOf[pd.DataFrame] | None = None
-    """Takes the place of the file."""
+    """From Python, a DataFrame in place of the file."""
     sheet: str | None = None
+    """The sheet to read, if a spreadsheet has several."""
     columns: dict[str, str] = Field(default_factory=dict)
     """The table's own names for any of `frame`, `person`, `x`, `y` and `scene`."""
 

@@ -14,9 +14,11 @@ class BiasedTracks(TrackSet):
     """Drawn walkers, alone or in pairs. In training, those who have company are the ones who slow to a halt."""
 
     train: int = Field(3000, ge=20, le=200_000)
+    """The number of training windows."""
     validation: int = Field(500, ge=10, le=200_000)
+    """The number of validation windows."""
     test: int = Field(2000, ge=10, le=200_000)
-    """These count windows."""
+    """The number of test windows."""
     bias: float = Field(0.95, ge=0, le=1)
     """The share of walkers outside the test set for whom halting agrees with having company."""
 

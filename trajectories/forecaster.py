@@ -40,14 +40,17 @@ class Forecaster(Trainable, ABC):
     learns: ClassVar[bool] = True
 
     updates: PositiveInt = 2000
+    """The length of the training."""
     batch_size: PositiveInt = 256
     """About how many people an update sees. Windows stay whole, and people who are only neighbours count too."""
     learning_rate: PositiveFloat = 3e-3
+    """The peak learning rate."""
     weight_decay: NonNegativeFloat = 0.01
+    """How fast the weights shrink."""
     best_for: Literal["person", "window"] = "person"
     """Whether it is trained and selected on each person's best sample, or on the best one for a whole window."""
     augment: bool = True
-    """Whether training windows are turned, mirrored and scaled at random."""
+    """Whether training windows are turned, mirrored and scaled at random, which Chen et al. do not do."""
     checks: int = Field(3, ge=1)
     """How many states are scored on validation data, over the last 30% of the updates."""
 

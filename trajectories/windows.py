@@ -27,8 +27,9 @@ class TrackProtocol(Options):
     """
 
     observed: int = Field(8, ge=2, le=100)
+    """How many frames a forecaster sees."""
     predicted: int = Field(12, ge=1, le=100)
-    """Both are numbers of frames."""
+    """How many frames it predicts."""
     samples: int = Field(20, ge=1, le=100)
     """How many futures a forecaster may offer, of which the best counts."""
     least_people: PositiveInt = 2

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 import pandas as pd
-from pydantic import ConfigDict
 from torch import Tensor
 
 from cuvbench.core.attributes import Intervention
@@ -56,8 +55,6 @@ class Dataset(Options, ABC):
     >>> Blanks(side=16).load(seed=0).images.shape
     torch.Size([3, 1, 16, 16])
     """
-
-    model_config = ConfigDict(use_attribute_docstrings=True)  # a report explains an option that is swept
 
     label: ClassVar[str | None] = None
     sensitive: ClassVar[str | tuple[str, ...] | None] = None

@@ -38,8 +38,11 @@ class CelebA(Dataset):
     """The part of each aligned image that is read."""
 
     path: Path | None = None
+    """The data set's folder, which `--data` sets."""
     size: PositiveInt = 64
+    """The images' side, in pixels."""
     attributes: tuple[str, ...] = ("Smiling", "Male", "Young", "Eyeglasses")
+    """The columns that generators see."""
 
     def load(self, seed: int) -> Data:
         listed = _by_image(self._require("list_attr_celeba.txt", "list_attr_celeba.csv"))
@@ -90,7 +93,9 @@ class BiasedCelebA(CelebA):
     bias: float = Field(0.95, ge=0.5, le=1)
     """The share of the training and validation images that show a smiling woman, or a man who does not smile."""
     train: int = Field(1500, ge=8)
+    """The number of training images."""
     validation: int = Field(300, ge=8)
+    """The number of validation images."""
 
     @property
     def unbiased(self) -> Dataset:
@@ -125,9 +130,11 @@ class BlondCelebA(CelebA):
     size: PositiveInt = 178
     attributes: tuple[str, ...] = ("Blond_Hair", "Male")
     train: PositiveInt | None = None
+    """How many training images to draw, the same for every seed. By default all."""
     validation: PositiveInt | None = None
+    """How many validation images to draw. By default all."""
     test: PositiveInt | None = None
-    """How many images to draw from each official split, the same for every seed. By default all."""
+    """How many test images to draw. By default all."""
 
     def _choose(self, table: Table, splits: NDArray[Any]) -> NDArray[np.int64]:
         return np.concatenate([draw_sample(np.flatnonzero(splits == split), getattr(self, split)) for split in SPLITS])

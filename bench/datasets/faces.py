@@ -20,9 +20,13 @@ class Faces(Simulation):
     sensitive = "color>0.5"
 
     size: int = Field(32, ge=16, le=256)
+    """The images' side, in pixels."""
     train: int = Field(7000, ge=100, le=1_000_000)
+    """The number of training images."""
     validation: int = Field(1000, ge=20, le=1_000_000)
+    """The number of validation images."""
     test: int = Field(2000, ge=20, le=1_000_000)
+    """The number of test images."""
 
     @property
     def causal_model(self) -> CausalModel:

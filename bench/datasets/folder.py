@@ -27,23 +27,31 @@ class Folder(Dataset):
     """Image files, with a table of what is known of them."""
 
     path: Path
+    """The table or its folder, which the spec's `dataset` sets."""
     sheet: str | None = None
+    """The sheet to read, if a spreadsheet has several."""
     size: PositiveInt | ShorterSide | tuple[PositiveInt, PositiveInt] | None = None
     """The longer side, `{ shorter = N }`, or height and width. By default the images' own, up to 64 pixels."""
     attributes: tuple[str, ...] = ()
+    """The columns that generators see."""
     image_column: str | None = None
+    """The column of the images' paths, if it has no usual name."""
     image_root: Path | None = None
+    """The folder that those paths start from."""
     name_pattern: str | None = None
     """Reads columns from the file names, as in `{age}_{gender}_*`. A folder then needs no table."""
     box_columns: str | tuple[str, ...] | None = None
+    """The columns with a box's left, top, right and bottom. If the third ends in `w` or `width`, two are a size."""
     cluster: str | None = None
     """The column that names the person, whose images are kept in one split, or `none`. By default a usual one."""
     stratify: tuple[str, ...] = ()
-    """SELs whose cells get the same share of each split."""
+    """Selections whose cells get the same share of each split."""
     validation_share: float = Field(0.1, gt=0, lt=0.5)
+    """The share of the images that is drawn for validation, if the table has no splits."""
     test_share: float = Field(0.2, ge=0, le=0.5)
+    """The share that is drawn for the test."""
     split_seed: NonNegativeInt = 0
-    """Not the run's seed, so that all of a run's seeds have one test set."""
+    """Draws the splits. It is not the run's seed, so that all of a run's seeds have one test set."""
 
     def load(self, seed: int) -> Data:
         read = list_images if self.name_pattern else read_table

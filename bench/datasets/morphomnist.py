@@ -33,7 +33,9 @@ class MorphoMnist(Dataset):
     graph: ClassVar = "thickness->intensity"
 
     path: Path | None = None
+    """The data set's folder, which `--data` sets."""
     validation_share: float = Field(0.1, gt=0, lt=0.5)
+    """The share of the training images that are set aside for validation."""
 
     def load(self, seed: int) -> Data:
         (train_images, train), (test_images, test) = self._read("train"), self._read("t10k")

@@ -28,7 +28,9 @@ class UtkFace(Dataset):
     sensitive: ClassVar = ("race", "age:20,40,60")
 
     path: Path | None = None
+    """The data set's folder, which `--data` sets."""
     size: PositiveInt = 200
+    """The images' side, in pixels."""
     sample: PositiveInt | None = None
     """How many images to draw, the same for every seed. By default all."""
 

@@ -33,6 +33,7 @@ class Waterbirds(Dataset):
     sensitive: ClassVar = "place"
 
     path: Path | None = None
+    """The data set's folder, which `--data` sets."""
     size: PositiveInt = 256
     """Each whole picture is stretched to this square. A published backbone then crops its middle."""
 

@@ -21,11 +21,13 @@ class Adversarial(Method):
     """
 
     balanced: bool = True
-    """Else the label alone may give the group away, and leave the adversary little to learn."""
+    """Whether batches draw the cells equally often. Otherwise the label alone may give the group away."""
     strength: NonNegativeFloat = 3.0
+    """The weight of the adversary's reversed gradient."""
     width: PositiveInt = 64
+    """The adversary's hidden units."""
     sees: Literal["features", "logits"] = "features"
-    """The first is Ganin's adversary, and the second Zhang's."""
+    """What the adversary is given: the features as in Ganin et al., or the logits as in Zhang et al."""
     projection: bool = True
     """Whether each layer's gradient loses the part that would help the adversary, as in Zhang et al."""
     _adversary: nn.Module

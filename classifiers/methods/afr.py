@@ -31,9 +31,11 @@ class AutomaticReweighting(Method):
     regularisation: NonNegativeFloat = 0.0
     """The weight of the squared distance from the first model's last layer."""
     held_out: float = Field(0.2, gt=0, lt=1)
+    """The share of the training images that the first model never sees."""
     step_size: PositiveFloat = 0.01
+    """The learning rate of the last layer's refit."""
     steps: PositiveInt = 500
-    """Or the updates that the terms allow, if those are fewer."""
+    """The refit's steps, or the updates that the terms allow, if those are fewer."""
 
     def starts_from(self) -> PartialBaseline:
         return PartialBaseline(held_out=self.held_out, **self.balance)

@@ -21,7 +21,9 @@ class CounterfactualAttention(Method):
     needs_images = True
 
     maps: PositiveInt = 32
+    """The number of attention maps."""
     strength: NonNegativeFloat = 1.0
+    """The weight of the loss on what the learned maps add."""
 
     signed_root: bool = True
     """Whether the pooled features go through a signed square root."""

@@ -28,6 +28,7 @@ class CounterfactualDistillation(Method):
     pairing: NonNegativeFloat = 30.0
     """The weight of logit pairing, which the paper adds to the distillation."""
     distil: Literal["features", "logits"] = "features"
+    """What is pulled towards the baseline's."""
 
     _baseline: Classifier
 

@@ -16,7 +16,7 @@ class CvarDro(Method):
     group_labels = "none"
 
     share: float = Field(0.2, gt=0, le=1)
-    """Of the batch, the paper's α. Where it is no whole number of images, the last one counts in part."""
+    """The share of each batch that counts, the paper's α. The last image may count in part."""
 
     def loss(self, model: Classifier, batch: Batch) -> Tensor:
         losses = cross_entropy(model(batch.images), batch.labels, reduction="none").sort(descending=True).values

@@ -35,6 +35,7 @@ class FeatureReweighting(Method):
     group_labels = "validation"
 
     penalty: Literal["l1", "l2"] = "l1"
+    """The norm of the last layer that is penalised."""
     regularisation: PositiveFloat | None = None
     """The weight of the penalty on the last layer, on standardised features. By default the best of the paper's."""
     subsets: PositiveInt = 20

@@ -21,8 +21,9 @@ class GapPenalty(Method):
     """
 
     gap: Literal["dp", "eo", "equalized_odds"] = "equalized_odds"
-    """Over all images, among those of the positive label, or summed over the labels."""
+    """`dp` is over all images, `eo` among those of the positive label, and `equalized_odds` summed over the labels."""
     strength: NonNegativeFloat = 1.0
+    """The weight of the gap in the loss."""
     _groups: int
     _unknown: int
 

@@ -33,6 +33,7 @@ class GroupDro(Method):
 
     balanced: bool = True
     step_size: NonNegativeFloat = 0.01
+    """How fast the weight shifts towards the cell with the highest loss."""
     adjustment: NonNegativeFloat = 0.0
     """A cell's loss is taken to be higher by this over the root of its size, since small cells overfit sooner."""
     _weights: CellWeights

@@ -15,6 +15,7 @@ class JustTrainTwice(Method):
     group_labels = "validation"
 
     upweight: PositiveFloat = 20.0
+    """How many times as often the first model's mistakes are drawn."""
     first_length: float = Field(0.1, gt=0, le=1)
     """The first model's share of the updates. One that has learned every image by heart makes no mistakes."""
 

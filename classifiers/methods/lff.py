@@ -40,8 +40,9 @@ class LearningFromFailure(Method):
     group_labels = "none"
 
     q: float = Field(0.7, gt=0, le=1)
-    """Of the second network's generalised cross-entropy. The higher it is, the more that keeps to easy images."""
+    """The exponent of the second network's loss. The higher it is, the more that network keeps to easy images."""
     memory: float = Field(0.7, ge=0, lt=1)
+    """The share of an image's earlier loss that its running mean keeps."""
     _biased: Classifier
     _difficulty: Difficulty
 

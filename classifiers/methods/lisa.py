@@ -19,7 +19,7 @@ class SelectiveMixup(Method):
     """
 
     balanced: bool = True
-    """The authors draw a batch from each cell."""
+    """Whether batches draw the cells equally often. The authors draw a batch from each cell."""
     alpha: PositiveFloat = 2.0
     """The shares of a blend follow Beta(alpha, alpha)."""
     same_label: float = Field(0.5, ge=0, le=1)

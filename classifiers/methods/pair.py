@@ -13,6 +13,7 @@ class LogitPairing(Augmentation):
     """Augmentation, plus a penalty on any difference between the logits of an image and of its counterfactual."""
 
     strength: NonNegativeFloat = 30.0
+    """The weight of the penalty. The default suits edits that are nearly exact, and 1 suits photographs."""
 
     def loss(self, model: Classifier, batch: Batch) -> Tensor:
         logits = model(batch.all_images).float()

@@ -28,6 +28,7 @@ class Thresholding(Method):
     group_labels = "validation"
 
     constraint: Literal["equalized_odds", "true_positive_rate_parity", "demographic_parity"] = "equalized_odds"
+    """What is made equal between the groups."""
 
     def starts_from(self) -> Method:
         return Baseline(**self.balance)

@@ -1,17 +1,38 @@
 """`cuvbench list`."""
 
+from collections.abc import Iterable, Sequence
+from typing import Annotated
 
-def command() -> None:
-    """List the presets, data sets, generators, training methods and forecasters."""
+import typer
+
+
+def command(
+    name: Annotated[str | None, typer.Argument(help="Show this one's options, or this preset's spec.")] = None,
+) -> None:
+    """List the presets, data sets, generators, training methods and forecasters, or the options of one."""
+    from cuvbench.bench.catalogue import catalogue, look_up
+
+    if name is None:
+        for heading, listings in catalogue().items():
+            _print_table([heading, ""], [(listing.name, listing.summary) for listing in listings])
+        print("To see a name's options, run: cuvbench list NAME")
+        return
+    for listing in look_up(name):
+        print(listing.spec or f"{listing.name}: {listing.summary}\n")
+        if listing.options:
+            rows = [(option.key, option.default, option.meaning) for option in listing.options]
+            _print_table([f"[options.{listing.name.removesuffix('+G')}]", "Default", "Meaning"], rows)
+
+
+def _print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    from cuvbench.bench.components import catalogue
-
-    for heading, entries in catalogue().items():
-        table = Table(heading, "", box=None, padding=(0, 2), header_style="bold")
-        table.columns[0].min_width = 14
-        for name, summary in entries.items():
-            table.add_row(Text(name, "cyan"), Text(summary))
-        Console().print(table, "")
+    table = Table(box=None, padding=(0, 2), header_style="bold")
+    for heading in headings:
+        table.add_column(Text(heading), overflow="fold")
+    table.columns[0].min_width = 14
+    for name, *others in rows:
+        table.add_row(Text(name, "cyan"), *map(Text, others))
+    Console().print(table, "")

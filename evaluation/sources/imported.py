@@ -26,6 +26,7 @@ class Imported(EditSource):
     """Counterfactuals made elsewhere: a table of `file_name, source_file_name, attribute, value`."""
 
     path: Path
+    """The table of edits."""
 
     _table: Table | None = None
     _edits: ImportedEdits

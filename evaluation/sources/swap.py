@@ -19,6 +19,7 @@ class Swap(EditSource):
     """Needs no training: keeps a region of each image, and gives it another image's surroundings."""
 
     region: str = "object"
+    """What is kept of each image: `face`, `object`, `box` or `mask=COLUMN`."""
     donors: Literal["label", "group"] = "label"
     """Whose surroundings a training image is given: another label's, which takes no groups, or each other group's."""
 

@@ -28,16 +28,19 @@ class CuvGan(CausalOptions, LatentEditor):
     """CUV-GAN, trained the best way we know. Each departure from the paper is an option."""
 
     training: Literal["autoencoder", "msgan"] = "autoencoder"
-    """E and G together, or G as an MSGAN and then E by in-domain inversion."""
+    """Whether the encoder and decoder train together, or the decoder as a GAN that the encoder then inverts."""
     anchored: bool = True
-    """Whether the autoencoder gives the attributes coordinates of their own in z."""
+    """Whether the autoencoder gives each attribute a coordinate of its own in the code."""
     flow: Literal["conditional", "joint"] = "conditional"
+    """Whether the flow is given the attributes or reads them. In biased data, a joint one reads the smile off skin."""
     flow_updates: NonNegativeInt = 1000
+    """The length of the flow's training."""
     stillness: NonNegativeFloat = 150.0
-    """The weight, in the conditional flow, of the outlines and pixels that an edit of a number moves."""
+    """How much the conditional flow prefers edits that move few outlines and pixels, which limits side effects."""
     likelihood: bool = True
-    """Whether the joint flow adds its log-likelihood to Eq. 14."""
+    """Whether the joint flow adds its likelihood to Eq. 14, which alone lets the attributes leak into the rest."""
     discovery: Literal["search", "lfoica"] = "search"
+    """How the causal graph is found: by a search among graphs, or by LFOICA as in the paper."""
 
     _flow: ConditionalFlow | JointFlow
 

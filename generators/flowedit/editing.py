@@ -25,8 +25,11 @@ _SETTLING_NOISE, _NUDGE, _MOST_NUDGES, _DAMPING = 0.2, 0.3, 1.5, 1e-2
 
 class EditOptions(Options):
     steps: PositiveInt = 4
+    """How many levels of noise an edit passes through."""
     most_noise: PositiveFloat = 8.0
+    """The first level of noise."""
     least_noise: PositiveFloat = 0.4
+    """The last level of noise."""
     guidance: PositiveFloat = 3.0
     """The most that the wanted attributes' own part of the change is multiplied by."""
     read_back: bool = True

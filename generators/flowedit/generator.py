@@ -46,17 +46,20 @@ class FlowEdit(Generator, CausalOptions, EditOptions):
     """A denoiser that is told the attributes, and edits by the difference that they make (FlowEdit)."""
 
     updates: PositiveInt | None = None
+    """The length of the training. By default it suits the device."""
     batch_size: int | None = Field(None, ge=2)
+    """The images in an update. By default it suits the device."""
     widths: tuple[PositiveInt, PositiveInt, PositiveInt] | None = None
-    """The channels at the three scales. These three options suit the device unless they are given."""
+    """The channels at the three scales. By default they suit the device."""
     learning_rate: PositiveFloat | None = None
+    """The peak learning rate. By default 0.1 over the first of the widths."""
     balanced: bool = True
     """Whether batches follow the samples' weights, which in a run balance the label × group cells."""
     steps: PositiveInt = 6
     least_noise: PositiveFloat = 0.1
     guidance: PositiveFloat = 2.0
     most_guidance: PositiveFloat = 16.0
-    """An attribute's guidance is doubled, up to this, while its edits of validation images fall short."""
+    """A fit doubles the guidance up to this while edits fall short. After little training, that distorts faces."""
     settling: NonNegativeInt = 3
     """How many last corrections an edit gets that changes several quantities. Guidance can only aim at one."""
 

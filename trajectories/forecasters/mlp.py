@@ -16,7 +16,9 @@ class Mlp(Forecaster):
     """A small network over a walker's own steps and nearest neighbours, which predicts changes to the last step."""
 
     width: PositiveInt = 128
+    """The hidden units of each layer."""
     neighbours: int = Field(6, ge=1, le=31)
+    """How many of the nearest people it sees."""
     radius: PositiveFloat = 15.0
     """How far away a neighbour may be, in typical steps."""
 

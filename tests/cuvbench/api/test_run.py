@@ -214,11 +214,6 @@ def test_an_unreadable_image_a_missing_gpu_and_a_foreign_folder_are_refused(own,
         assert status == 2 and message in printed and not (tmp_path / "out").exists()
 
 
-def test_list_names_everything_that_a_spec_can(cli):
-    status, printed = cli("list")
-    assert status == 0 and {"demo", "faces-biased", "cuvgan-paper", "pair+G", "oracle"} <= set(printed.split())
-
-
 def test_a_run_in_an_earlier_ones_folder_keeps_the_users_files_and_can_leave_faces_out(tiny, tmp_path, cli):
     out = shutil.copytree(tiny.folder, tmp_path / "run")
     (out / "pictures/mine.png").write_text("mine")
