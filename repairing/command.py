@@ -9,7 +9,8 @@ from cuvbench.auditing.spec import AuditSpec
 from cuvbench.core.metric_registry import METRICS
 from cuvbench.repairing.spec import SHARED_WITH_AUDITS
 
-_OF_EDITS = ("generator", "attribute", "swap")
+_OUT = "repaired"
+_OF_EDITS = ("generator", "attribute", "swap")  # left out, so that they can still judge the repaired model
 _NAMING_FILES = {"data", "image_root", "where", "cache"}
 _OF_THE_AUDIT_ALONE = ("model", "out", "sample", "half", *_OF_EDITS)
 
@@ -43,7 +44,8 @@ def repair_command(spec: AuditSpec, model: Model, source: object) -> str | None:
     words = ["cuvbench", "repair", "--model", str(source)]
     for name, value in options.items():
         words += _typed(name, value)
-    return shlex.join([*words, "--out", "repaired"])
+    was_repaired = Path(str(source)).resolve().is_relative_to(Path(_OUT).resolve())
+    return shlex.join([*words, "--out", f"{_OUT}-again" if was_repaired else _OUT])
 
 
 def _typed(name: str, value: object) -> list[str]:

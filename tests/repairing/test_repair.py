@@ -64,7 +64,7 @@ def test_an_audit_gives_the_command_that_repairs_its_model_and_later_audits_leav
     assert record["accuracy"]["before"] == approx(0.7, abs=0.02) and sum(one["count"] for one in record["cells"]) == 72
 
     later = cuvbench.audit("my photos", model="repaired/model.onnx", no_images=True, **QUESTION)
-    assert "--data DATA" in later.models[0].repair
+    assert "--data DATA" in later.models[0].repair and later.models[0].repair.endswith("--out repaired-again")
     assert (later.data.audited, later.data.left_out) == (72, {"used in training": 168})
 
 
