@@ -1,7 +1,7 @@
 """A table's images at their own size, from files or from a tensor."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from typing import Self
 
@@ -30,6 +30,7 @@ class Images:
     boxes: Sequence[Box] | None = None
     cropped: bool = False
     """Whether a model is given the box alone."""
+    _hashes: dict[Shape, NDArray[np.uint64]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -76,9 +77,13 @@ class Images:
 
     def hashes(self, shape: Shape) -> NDArray[np.uint64]:
         """Of each whole image's pixels at this shape."""
+        if shape in self._hashes:
+            return self._hashes[shape]
         if isinstance(self.source, Tensor):
-            return hash_images(conform(image, shape).numpy() for image in self.views())
-        return ImageFiles(self.source.take(self.rows).paths).hashes(shape)
+            hashes = hash_images(conform(image, shape).numpy() for image in self.views())
+        else:
+            hashes = ImageFiles(self.source.take(self.rows).paths).hashes(shape)
+        return self._hashes.setdefault(shape, hashes)
 
     def digest(self) -> str:
         """Of the files' bytes, or the tensor's pixels, in order."""
