@@ -16,10 +16,10 @@ from pathlib import Path
 
 import cuvbench
 from cuvbench.bench.stored import ENVIRONMENT, RECORD, RESULTS, SPEC, load_run
-from cuvbench.core.results.leaderboard import Standings, Study
+from cuvbench.core.results.leaderboard import Study
 from cuvbench.core.results.measure import Measure
 from cuvbench.reports.document import Cell, Column, Grid, Row
-from cuvbench.reports.leaderboard.cells import difference_cell, score_cell, score_grid
+from cuvbench.reports.leaderboard.cells import score_cell, score_grid
 from cuvbench.reports.leaderboard.series import Series
 from cuvbench.reports.pages import render
 
@@ -27,53 +27,61 @@ ROOT = Path(__file__).parents[1]
 PUBLISHED = ROOT / "docs" / "results"
 PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
 _BLOCK = re.compile(r"(<!-- (\w+):([^>]*)-->).*?(<!-- end -->)", re.S)
-_HEADLINES = [  # the run, what it is, the method, the metric and what that is
-    ("waterbirds", "Waterbirds", "pair+swap", "worst_group_accuracy", "worst group's accuracy"),
-    ("biased", "Drawn faces, biased", "pair+cuvgan", "cf_consistency", "answers that flip"),
-    ("celeba-biased", "CelebA, fully biased", "augment+fairface", "worst_group_accuracy", "worst group's accuracy"),
-    ("celeba", "CelebA as it is", "pair+cuvgan", "eo", "gap in true-positive rate"),
+_MEASURES = {
+    "worst_group_accuracy": "worst group's accuracy",
+    "cf_consistency": "answers that flip",
+    "eo": "gap in true-positive rate",
+}
+_HEADLINES = [  # the data, the metric, the run without edits, and the run and the method with them
+    ("Waterbirds", "worst_group_accuracy", "waterbirds", "waterbirds", "pair+swap"),
+    ("Drawn faces, biased", "cf_consistency", "biased", "biased", "pair+cuvgan"),
+    ("CelebA, fully biased", "worst_group_accuracy", "celeba-biased", "celeba-whole", "pair+whole"),
+    ("CelebA as it is", "eo", "celeba", "celeba", "pair+cuvgan"),
 ]
 
 Studies = Mapping[str, Study]
 
 
 def scores(studies: Studies, run: str, kind: str, *names: str) -> Grid:
+    """The names are metrics. One such as `-dfr` leaves out a method, whose code has changed since the run."""
     study = studies[run]
     known = {measure.name: measure for board in study.boards for measure in board.of(kind).measures}
-    measures = [known[name] for name in names]
-    if not study.option:
-        return score_grid("", "", study.boards[0].of(kind), measures)
-    [measure] = measures  # a sweep's columns are its values
-    grid = Series.of(study, kind).grid(measure)
-    return replace(grid, columns=[Column(f"{measure.label} at {column.title}") for column in grid.columns])
+    measures = [known[name] for name in names if not name.startswith("-")]
+    if study.option:
+        [measure] = measures  # a sweep's columns are its values
+        grid = Series.of(study, kind).grid(measure)
+        grid = replace(grid, columns=[Column(f"{measure.label} at {column.title}") for column in grid.columns])
+    else:
+        grid = score_grid("", "", study.boards[0].of(kind), measures)
+    rows, footer = ([row for row in part if f"-{row.title.text}" not in names] for part in (grid.rows, grid.footer))
+    return replace(grid, rows=rows, footer=footer)
 
 
-def interventions(studies: Studies, run: str, *metrics: str) -> Grid:
-    """Each forecaster with an intervention, less the same one without."""
-
-    def cells(standings: Standings, pair: tuple[str, str]) -> list[Cell]:
-        return [replace(difference_cell(standings.tests[pair][one], one), detail="") for one in map(Measure, metrics)]
-
-    study = studies[run]
-    boards = [board.forecasters for board in study.boards]
-    pairs = sorted((entry.method, entry.base) for entry in boards[0].entries if entry.base)
-    places = [f"{study.option} {board.benchmark.swept[study.option]}" if study.option else "" for board in study.boards]
-    columns = [Column(Measure(name).label, place) for place in places for name in metrics]
-    rows = [Row(Cell(pair[0]), [cell for board in boards for cell in cells(board, pair)]) for pair in pairs]
-    return Grid("", "", columns, rows, corner="Change by")
+def boards(studies: Studies, metric: str, *runs: str) -> Grid:
+    """One metric in several runs, for the classifiers of the first."""
+    grids = [scores(studies, run, "classifier", metric) for run in runs]
+    found = [{row.title.text: row.cells[0] for row in grid.rows} for grid in grids]
+    rows = [
+        Row(Cell(row.title.text), [cells.get(row.title.text, Cell("–")) for cells in found], row.band)
+        for row in grids[0].rows
+    ]
+    return Grid("", "", [Column(run) for run in runs], rows)
 
 
 def headlines(studies: Studies) -> Grid:
-    def row(run: str, data: str, method: str, metric: str, measure: str) -> Row:
+    def mean(run: str, method: str, metric: str) -> Cell:
         standings = studies[run].boards[-1].classifiers
-        means = (score_cell(standings, standings[name], Measure(metric)) for name in ("baseline", "reweight", method))
-        return Row(Cell(data), [Cell(measure), *(Cell(mean.text) for mean in means)])
+        return Cell(score_cell(standings, standings[method], Measure(metric)).text)
 
+    rows = []
+    for data, metric, plain, edited, method in _HEADLINES:
+        means = [mean(plain, "baseline", metric), mean(plain, "reweight", metric), mean(edited, method, metric)]
+        rows.append(Row(Cell(data), [Cell(_MEASURES[metric]), *means]))
     columns = [Column("Measure", text=True), *map(Column, ("Plain training", "Reweighting", "Training on edits"))]
-    return Grid("", "", columns, [row(*line) for line in _HEADLINES], corner="Data")
+    return Grid("", "", columns, rows, corner="Data")
 
 
-_TABLES: dict[str, Callable[..., Grid]] = {table.__name__: table for table in (scores, interventions, headlines)}
+_TABLES: dict[str, Callable[..., Grid]] = {table.__name__: table for table in (scores, boards, headlines)}
 
 
 def filled(text: str, studies: Studies) -> str:
