@@ -32,7 +32,7 @@ class OptionHelp:
 
 
 @dataclass(frozen=True)
-class Listing:
+class CatalogueEntry:
     name: str
     summary: str
     options: tuple[OptionHelp, ...] = ()
@@ -40,8 +40,8 @@ class Listing:
     """A preset's text."""
 
 
-def catalogue() -> dict[str, list[Listing]]:
-    """The listings under each heading."""
+def catalogue() -> dict[str, list[CatalogueEntry]]:
+    """The entries under each heading."""
     kinds: dict[str, Mapping[str, type]] = {
         "Datasets": {name: DATASETS[name] for name in DATASETS} | {name: TRACK_SETS[name] for name in TRACK_SETS},
         "Generators": {name: generator_kind(name) for name in (*GENERATORS, ORACLE, *SOURCES)},
@@ -50,31 +50,31 @@ def catalogue() -> dict[str, list[Listing]]:
         | {f"F+{name}": kind for name, kind in INTERVENTIONS.items()},
         "Other options": {"classifiers": TrainingOptions, "probe": ProbeOptions, "folder": Folder, "tracks": OwnTracks},
     }
-    listings = {"Presets": [_of_preset(name, path) for name, path in PRESETS.items()]}
+    entries = {"Presets": [_of_preset(name, path) for name, path in PRESETS.items()]}
     for heading, named in kinds.items():
-        listings[heading] = [_of_class(name, kind) for name, kind in named.items()]
-    return listings
+        entries[heading] = [_of_class(name, kind) for name, kind in named.items()]
+    return entries
 
 
-def look_up(name: str) -> list[Listing]:
+def look_up(name: str) -> list[CatalogueEntry]:
     """All that goes by this name, as a preset and a data set may."""
-    listings = [listing for section in catalogue().values() for listing in section]
-    found = [listing for listing in listings if name in (listing.name, listing.name.removesuffix("+G"))]
+    entries = [entry for section in catalogue().values() for entry in section]
+    found = [entry for entry in entries if name in (entry.name, entry.name.removesuffix("+G"))]
     if not found:
-        raise unknown("name", name, [listing.name.removesuffix("+G") for listing in listings])
+        raise unknown("name", name, [entry.name.removesuffix("+G") for entry in entries])
     return found
 
 
-def _of_preset(name: str, path: Path) -> Listing:
+def _of_preset(name: str, path: Path) -> CatalogueEntry:
     spec = path.read_text(encoding="utf-8")
-    return Listing(name, spec.splitlines()[0].removeprefix("# "), spec=spec)
+    return CatalogueEntry(name, spec.splitlines()[0].removeprefix("# "), spec=spec)
 
 
-def _of_class(name: str, kind: type) -> Listing:
+def _of_class(name: str, kind: type) -> CatalogueEntry:
     summary = (kind.__doc__ or "").splitlines()[0]
     if not issubclass(kind, Options):
-        return Listing(name, summary)
-    return Listing(name, summary, tuple(_of_option(kind, key) for key in kind.model_fields))
+        return CatalogueEntry(name, summary)
+    return CatalogueEntry(name, summary, tuple(_of_option(kind, key) for key in kind.model_fields))
 
 
 def _of_option(kind: type[Options], key: str) -> OptionHelp:

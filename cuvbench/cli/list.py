@@ -13,15 +13,15 @@ def command(
     from cuvbench.bench.catalogue import catalogue, look_up
 
     if name is None:
-        for heading, listings in catalogue().items():
-            _print_table([heading, ""], [(listing.name, listing.summary) for listing in listings])
+        for heading, entries in catalogue().items():
+            _print_table([heading, ""], [(entry.name, entry.summary) for entry in entries])
         print("To see a name's options, run: cuvbench list NAME")
         return
-    for listing in look_up(name):
-        print(listing.spec or f"{listing.name}: {listing.summary}\n")
-        if listing.options:
-            rows = [(option.key, option.default, option.meaning) for option in listing.options]
-            _print_table([f"[options.{listing.name.removesuffix('+G')}]", "Default", "Meaning"], rows)
+    for entry in look_up(name):
+        print(entry.spec or f"{entry.name}: {entry.summary}\n")
+        if entry.options:
+            rows = [(option.key, option.default, option.meaning) for option in entry.options]
+            _print_table([f"[options.{entry.name.removesuffix('+G')}]", "Default", "Meaning"], rows)
 
 
 def _print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
