@@ -24,7 +24,7 @@ def conclude(audit: Audit) -> None:
         checks = [check for check in audit.limits if check.model == verdict.model]
         if verdict.finding != "uninformative":
             advice = _by_limits(audit, verdict, checks, bool(slices)) if checks else _by_finding(audit, verdict)
-            repair = "You can try to mend it with cuvbench repair." if audit.repair_command(verdict) else ""
+            repair = "You can try to mend the model with cuvbench repair." if audit.repair_command(verdict) else ""
             verdict.advice = f"{advice.strip()} {repair}".strip()
 
 
