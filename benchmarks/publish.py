@@ -10,11 +10,13 @@ again by the function of that name. The sentences around it are written by hand.
 import re
 import shutil
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import cuvbench
+from cuvbench.api.report import read_leaderboard
 from cuvbench.bench.stored import ENVIRONMENT, RECORD, RESULTS, SPEC, load_run
 from cuvbench.core.results.leaderboard import Study
 from cuvbench.core.results.measure import Measure
@@ -39,12 +41,16 @@ _HEADLINES = [  # the data, the metric, the run without edits, and the run and t
     ("CelebA as it is", "eo", "celeba", "celeba", "pair+cuvgan"),
 ]
 
-Studies = Mapping[str, Study]
+
+@cache
+def _study(runs: str) -> Study:
+    """The runs of `a+b` are merged."""
+    return read_leaderboard([PUBLISHED / run for run in runs.split("+")], no_images=True).studies[0]
 
 
-def scores(studies: Studies, run: str, kind: str, *names: str) -> Grid:
+def scores(run: str, kind: str, *names: str) -> Grid:
     """The names are metrics. One such as `-dfr` leaves out a method, whose code has changed since the run."""
-    study = studies[run]
+    study = _study(run)
     known = {measure.name: measure for board in study.boards for measure in board.of(kind).measures}
     measures = [known[name] for name in names if not name.startswith("-")]
     if study.option:
@@ -57,9 +63,9 @@ def scores(studies: Studies, run: str, kind: str, *names: str) -> Grid:
     return replace(grid, rows=rows, footer=footer)
 
 
-def boards(studies: Studies, metric: str, *runs: str) -> Grid:
+def boards(metric: str, *runs: str) -> Grid:
     """One metric in several runs, for the classifiers of the first."""
-    grids = [scores(studies, run, "classifier", metric) for run in runs]
+    grids = [scores(run, "classifier", metric) for run in runs]
     found = [{row.title.text: row.cells[0] for row in grid.rows} for grid in grids]
     rows = [
         Row(Cell(row.title.text), [cells.get(row.title.text, Cell("–")) for cells in found], row.band)
@@ -68,9 +74,9 @@ def boards(studies: Studies, metric: str, *runs: str) -> Grid:
     return Grid("", "", [Column(run) for run in runs], rows)
 
 
-def headlines(studies: Studies) -> Grid:
+def headlines() -> Grid:
     def mean(run: str, method: str, metric: str) -> Cell:
-        standings = studies[run].boards[-1].classifiers
+        standings = _study(run).boards[-1].classifiers
         return Cell(score_cell(standings, standings[method], Measure(metric)).text)
 
     rows = []
@@ -84,9 +90,9 @@ def headlines(studies: Studies) -> Grid:
 _TABLES: dict[str, Callable[..., Grid]] = {table.__name__: table for table in (scores, boards, headlines)}
 
 
-def filled(text: str, studies: Studies) -> str:
+def filled(text: str) -> str:
     def fill(block: re.Match[str]) -> str:
-        page = render("report.md", title="", blocks=[_TABLES[block[2]](studies, *block[3].split())])
+        page = render("report.md", title="", blocks=[_TABLES[block[2]](*block[3].split())])
         return "\n".join([block[1], *(line for line in page.splitlines() if line.startswith("|")), "", block[4]])
 
     return _BLOCK.sub(fill, text)
@@ -97,12 +103,10 @@ def main(runs: list[Path]) -> None:
         (folder := PUBLISHED / load_run(run).name).mkdir(parents=True, exist_ok=True)
         for name in (RECORD, RESULTS, SPEC, ENVIRONMENT):
             shutil.copyfile(run / name, folder / name)
-    studies = {
-        folder.name: cuvbench.report(folder, out=ROOT / "runs" / "published" / folder.name).studies[0]
-        for folder in sorted(PUBLISHED.iterdir())
-    }
+    for folder in sorted(PUBLISHED.iterdir()):
+        cuvbench.report(folder, out=ROOT / "runs" / "published" / folder.name)
     for page in PAGES:
-        page.write_text(filled(page.read_text(encoding="utf-8"), studies), encoding="utf-8")
+        page.write_text(filled(page.read_text(encoding="utf-8")), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 from benchmarks import publish
-from cuvbench.api.report import read_leaderboard
 from cuvbench.bench.components import Components
 from cuvbench.bench.spec import read_spec
 
@@ -57,6 +56,5 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_the_published_tables_are_those_of_the_stored_results():
-    studies = {run.name: read_leaderboard([run], no_images=True).studies[0] for run in publish.PUBLISHED.iterdir()}
     for text in (page.read_text(encoding="utf-8") for page in publish.PAGES):
-        assert "<!-- end -->" in text and publish.filled(text, studies) == text
+        assert "<!-- end -->" in text and publish.filled(text) == text
