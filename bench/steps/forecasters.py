@@ -58,6 +58,8 @@ class FitForecaster(Step):
     base: "FitForecaster | None" = None
     swept: dict[str, Any] = field(default_factory=dict, compare=False)
 
+    interchangeable = (*Step.interchangeable, "scene")
+
     @property
     def cost(self) -> float:
         return self.forecaster.updates / 100 if self.forecaster.learns else 0

@@ -14,6 +14,8 @@ from cuvbench.bench.plan import plan_run
 from cuvbench.bench.spec import read_spec
 from cuvbench.core.errors import InputError
 from cuvbench.core.tables import read_table
+from cuvbench.engine.graph import StepGraph
+from cuvbench.engine.rehearsal import stand_ins
 from cuvbench.trajectories.datasets import EthUcy, OwnTracks
 from cuvbench.trajectories.drawn import BiasedTracks
 from cuvbench.trajectories.recordings import COLUMNS, Recording
@@ -173,6 +175,18 @@ def scenes(**tables):
 
 
 HALL, GATE = tracks((0, 30), (0, 30), seed=1), tracks((0, 30), (0, 30), seed=2)  # 2 × 26 tracks of 5 frames each
+
+
+def test_a_dry_run_trains_each_forecaster_for_one_scene():
+    spec = {
+        "dataset": "mine",
+        "forecasters": ["mlp", "mlp+zero"],
+        "options": {"tracks": {"observed": 3, "predicted": 2}},
+    }
+    [plan] = plan_run(*read_spec(spec), scenes(hall=HALL, gate=GATE))
+    graph = StepGraph([entry.score for entry in plan.entries], "cpu")
+    tried = sorted(graph.nodes[name].kind for name in set(stand_ins(graph).values()))
+    assert tried == ["fit-forecaster"] * 2 + ["score-forecaster"] * 2
 
 
 def test_those_who_walk_alone_are_counted():
