@@ -21,7 +21,8 @@ from cuvbench.core.options import assignments
 from cuvbench.core.progress import progress_bars
 from cuvbench.core.runtime import Runtime, choose_device, running
 from cuvbench.core.tables import Table, read_table, write_table
-from cuvbench.evaluation.editing import Editing
+from cuvbench.core.threads import ahead
+from cuvbench.evaluation.editing import EditedBatch, Editing
 from cuvbench.evaluation.interventions import EditPlan
 from cuvbench.evaluation.sources.base import Photographs
 from cuvbench.evaluation.sources.loading import load_source
@@ -122,8 +123,10 @@ def _extrapolations(values: Mapping[str, float], schema: Schema) -> list[str]:
 
 
 def _write_images(editing: Editing, folder: Path, method: str) -> list[str]:
+    """Each batch is compressed while the next is edited."""
     names = png_names(editing.images.names, ["images"] * len(editing.images))
-    for batch in editing.batches("editing"):
+
+    def write(batch: EditedBatch) -> None:
         made = editing.log[batch.part].made
         for name, original, edited, is_edited in zip(
             names[batch.part], batch.originals, batch.images, made, strict=True
@@ -133,6 +136,8 @@ def _write_images(editing: Editing, folder: Path, method: str) -> list[str]:
                 write_png(edited, folder / name, edited_by=method)
             else:
                 write_png(original, folder / name)
+
+    list(ahead(write, editing.batches("editing"), threads=2))
     return names
 
 
