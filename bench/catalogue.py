@@ -80,7 +80,9 @@ def _of_class(name: str, kind: type) -> CatalogueEntry:
 def _of_option(kind: type[Options], key: str) -> OptionHelp:
     """A subclass that only changes a default has the meaning from its base."""
     field = kind.model_fields[key]
-    inherited = [base.model_fields[key] for base in kind.mro() if key in getattr(base, "model_fields", ())]
+    inherited = [
+        base.model_fields[key] for base in kind.mro() if issubclass(base, Options) and key in base.model_fields
+    ]
     meaning = " ".join(next(filter(None, (one.description for one in inherited)), "").split())
     if get_origin(field.annotation) is Literal:
         meaning += f" One of {', '.join(map(json.dumps, get_args(field.annotation)))}."

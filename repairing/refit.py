@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cuvbench.auditing.gate import Gate
 from cuvbench.auditing.inference.models import load_models
-from cuvbench.auditing.inference.trial import check_preprocessing
+from cuvbench.auditing.inference.trial import check_framing, check_preprocessing
 from cuvbench.core.errors import InputError, listing
 from cuvbench.core.images.originals import evenly_spaced
 from cuvbench.core.results.repair import TriedLayer
@@ -34,6 +34,7 @@ def refit(spec: RepairSpec, splits: Splits, gate: Gate, file: Path) -> Refit:
     sources = sources_of(spec)
     editors = [FeatureEditor.open(name, source, train, spec) for name, source in sources.items()]
     (model,) = load_models({spec.first: spec.model[0][1]}, spec, train.rows).values()
+    check_framing([model], train.images, spec)
     sample = train.images.take(evenly_spaced(len(train.images), _CHECKED_IMAGES))
     first = FirstModel.open(model, list(sample.views()), file.parent)
     features = first.features(train.images.views("Embedding the training images"))
@@ -70,6 +71,7 @@ def refit(spec: RepairSpec, splits: Splits, gate: Gate, file: Path) -> Refit:
         "generator": "+".join(dict.fromkeys(filter(None, (model.trained_on.get("generator"), *teachers)))) or None,
         "method": candidates[best].method,
         "repaired": model.hash,
+        "cut": None if spec.resize else model.trained_on.get("cut"),
     }
     first.save(layers[best], origin, splits.used, file)
     return Refit(judge.score(spec.first), tried[best], tried, choice, notes)

@@ -9,7 +9,7 @@ import numpy as np
 from torch import Tensor
 
 from cuvbench.auditing.evidence import Subject, hash_predictions
-from cuvbench.auditing.inference.trial import check_preprocessing
+from cuvbench.auditing.inference.trial import check_framing, check_preprocessing
 from cuvbench.auditing.models.loading import load_model
 from cuvbench.auditing.models.model import Model, predict_together
 from cuvbench.auditing.models.options import ModelOptions, ModelSource
@@ -44,6 +44,7 @@ class AuditedModels:
     ) -> Self:
         """Load every model, so that a wrong one is refused early, and then run them on the images."""
         models = load_models(sources, options, audited)
+        check_framing(models.values(), images, options)
         predicted = _predict(models.values(), images.views("Predicting"))
         if audited.labelled:
             codes = {model: own.codes for model, (own, _) in zip(models.values(), predicted, strict=True)}

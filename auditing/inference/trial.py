@@ -1,6 +1,6 @@
-"""Finding out that a model is given the wrong input: one of the usual preprocessings makes it clearly more accurate."""
+"""Finding out that a model is given the wrong input: another framing than in training, or a worse preprocessing."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -8,14 +8,34 @@ from scipy.special import bdtr
 from torch import Tensor
 
 from cuvbench.auditing.models.model import Model
+from cuvbench.auditing.models.options import ModelOptions
+from cuvbench.classifiers.cut import Cut
 from cuvbench.core.errors import InputError
-from cuvbench.core.images.originals import Images
+from cuvbench.core.images.originals import Images, evenly_spaced
 from cuvbench.core.runtime import current
 from cuvbench.evaluation.tally import Floats, Integers, Mask
 
 _ROUNDS = ((32, 3), (128, 2), (400, 2))  # the images tried so far, and how many preprocessings may go on
 _LEAST_GAIN, _LARGE_GAIN = 0.05, 0.2  # in balanced accuracy
+_FRAMED_IMAGES = 8
 _ALPHA = 0.001  # shared among the preprocessings
+
+
+def check_framing(models: Iterable[Model], images: Images, options: ModelOptions) -> None:
+    """Refuse the whole images for a model that learned from one box of them, unless the user frames them."""
+    if options.resize or options.preprocess:
+        return
+    for model in models:
+        if not model.trained_on.get("cut"):
+            continue
+        cut, sample = Cut(**model.trained_on["cut"]), images.take(evenly_spaced(len(images), _FRAMED_IMAGES))
+        if all(view.shape[1:] == tuple(cut.whole) for view in sample.views()):
+            height, width = cut.whole
+            raise InputError(
+                f"{model.name} was trained on the box {','.join(map(str, cut.box))} of images of {width}×{height} "
+                "pixels, and would be given the whole of such images. Put that box in four columns, and give "
+                "--box-columns and --crop. To give it the whole images all the same, add --resize stretch."
+            )
 
 
 def check_preprocessing(predicted: Mapping[Model, Integers], images: Images, labels: Integers) -> None:

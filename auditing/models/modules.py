@@ -81,7 +81,7 @@ class RunClassifier(TorchModel):
         else:
             super().load(source, options)
             self.stated = {**stated_shape(*source.architecture.image_shape), "output_kind": "logit"}
-            self.class_names = tuple(source.trained_on.get("classes", ()))
+            self.trained_on, self.class_names = source.trained_on, tuple(source.trained_on.get("classes", ()))
 
 
 class ExportedModel(Network):

@@ -1,19 +1,21 @@
 """Training a classifier."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from cuvbench.bench.data import DataSource
 from cuvbench.bench.steps.counterfactuals import DrawCounterfactuals
 from cuvbench.bench.steps.features import DataFeatures, EditFeatures, examples_of, inputs_of
 from cuvbench.classifiers.backbones import SMALL_CNNS
+from cuvbench.classifiers.cut import Cut
 from cuvbench.classifiers.harness import train_classifier
 from cuvbench.classifiers.method import Method
 from cuvbench.classifiers.options import TrainingOptions
 from cuvbench.classifiers.predictor import ORIGIN, Predictor, load_classifier
 from cuvbench.classifiers.record import GroupLabels, TrainingRecord
 from cuvbench.core.images.fingerprints import Fingerprints
+from cuvbench.engine.reads import unwatched
 from cuvbench.engine.step import Folders, Step
 
 
@@ -71,7 +73,9 @@ class FitClassifier(Step):
         trained.predictor.save(out)
         trained.record.save(out)
         origin = {"label": data.label.text, "classes": data.labels.names, "generator": edits and edits.generator}
-        (out / ORIGIN).write_text(json.dumps(origin))
+        with unwatched():  # the source's digest stands for the files
+            cut = Cut.of(data.loaded.files)
+        (out / ORIGIN).write_text(json.dumps(origin | {"cut": cut and asdict(cut)}))
 
     def open(self, folders: Folders) -> Predictor:
         """With a frozen backbone it takes features alone."""

@@ -137,6 +137,24 @@ def own(bars, tmp_path):
 
 
 @pytest.mark.usefixtures("without_figures")
+def test_a_classifier_of_one_box_is_not_given_the_whole_images(own, tmp_path):
+    table = pd.read_csv(tmp_path / "metadata.csv")
+    table.assign(x0=0, y0=2, x1=14, y1=12).to_csv(tmp_path / "metadata.csv", index=False)
+    options = {"classifiers": {"updates": 40}, "folder": {"box_columns": "x0,y0,x1,y1"}}
+    spec = own | {"classifiers": ["baseline"], "judge": "none", "options": options}
+    run = cuvbench.run(spec, out=tmp_path / "out", jobs=1, progress=False)
+    question = {"label": own["label"], "sensitive": "side"}
+    for model in (run.classifier(), cuvbench.export(run.folder, out=tmp_path / "model.onnx")):
+        with pytest.raises(cuvbench.InputError, match="trained on the box 0,2,14,12"):
+            cuvbench.audit(tmp_path, model=model, **question)
+    with pytest.raises(cuvbench.InputError, match="trained on the box"):
+        cuvbench.repair(tmp_path, model=model, out=tmp_path / "repaired", **question)
+    cropped = cuvbench.audit(tmp_path, model=model, box_columns="x0,y0,x1,y1", crop=True, **question)
+    assert cropped.metric("accuracy").value == run.results.query("metric == 'accuracy'").value.item()
+    assert cuvbench.audit(tmp_path, model=model, resize="stretch", **question).data.audited > 0
+
+
+@pytest.mark.usefixtures("without_figures")
 def test_counterfactuals_made_elsewhere_train_and_judge_and_a_sweep_is_chosen_on_validation(own, tmp_path):
     own["options"] |= {"classifiers": {"updates": 80, "learning_rate": [1e-9, 3e-3]}, "probe": {"updates": 150}}
     run = cuvbench.run(own | {"classifiers": ["augment+a"]}, out=tmp_path / "out", jobs=1, progress=False)
