@@ -49,7 +49,7 @@ def _study(runs: str) -> Study:
 
 
 def scores(run: str, kind: str, *names: str) -> Grid:
-    """The names are metrics. One such as `-dfr` leaves out a method, whose code has changed since the run."""
+    """The names are metrics. One such as `-dfr` leaves out a row, as when its code has changed since the run."""
     study = _study(run)
     known = {measure.name: measure for board in study.boards for measure in board.of(kind).measures}
     measures = [known[name] for name in names if not name.startswith("-")]
