@@ -39,6 +39,11 @@ class CatalogueEntry:
     spec: str = ""
     """A preset's text."""
 
+    @property
+    def key(self) -> str:
+        """The name of its table of options, which lacks a method's `+G`."""
+        return self.name.removesuffix("+G")
+
 
 def catalogue() -> dict[str, list[CatalogueEntry]]:
     """The entries under each heading."""
@@ -59,9 +64,9 @@ def catalogue() -> dict[str, list[CatalogueEntry]]:
 def look_up(name: str) -> list[CatalogueEntry]:
     """All that goes by this name, as a preset and a data set may."""
     entries = [entry for section in catalogue().values() for entry in section]
-    found = [entry for entry in entries if name in (entry.name, entry.name.removesuffix("+G"))]
+    found = [entry for entry in entries if name in (entry.name, entry.key)]
     if not found:
-        raise unknown("name", name, [entry.name.removesuffix("+G") for entry in entries])
+        raise unknown("name", name, [entry.key for entry in entries])
     return found
 
 

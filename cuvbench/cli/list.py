@@ -21,7 +21,7 @@ def command(
         print(entry.spec or f"{entry.name}: {entry.summary}\n")
         if entry.options:
             rows = [(option.key, option.default, option.meaning) for option in entry.options]
-            _print_table([f"[options.{entry.name.removesuffix('+G')}]", "Default", "Meaning"], rows)
+            _print_table([f"[options.{entry.key}]", "Default", "Meaning"], rows)
 
 
 def _print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
